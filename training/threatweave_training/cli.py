@@ -8,6 +8,7 @@ import click
 from threatweave.cli.main import ReportingGroup
 from threatweave.domain.errors import SetupError
 from threatweave.inference.location import SHIPPED_REPOSITORY
+from threatweave_training.linker.cli import conre
 
 if TYPE_CHECKING:
     from threatweave_training.datasets.examples import Split
@@ -49,6 +50,9 @@ class _TrainingGroup(ReportingGroup):
 )
 def main() -> None:
     """Train, export and evaluate the Threatweave models."""
+
+
+main.add_command(conre)
 
 
 @main.command()
@@ -108,7 +112,8 @@ def evaluate(
     from threatweave import Enricher
     from threatweave_training.datasets.attack import load_attack
     from threatweave_training.datasets.catalogue import corpus_folder, load_corpus
-    from threatweave_training.evaluate import score_labels, score_names, score_owners
+    from threatweave_training.evaluate import score_labels, score_names
+    from threatweave_training.linker.evaluate import score_owners
 
     with Enricher(models=models, sensitive=True) as enricher:
         if owners:

@@ -1,15 +1,12 @@
 """Scores a model repository as users meet it: through `Enricher`, on whole documents."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, groupby
-from pathlib import Path
+from itertools import groupby
 
 from threatweave import Enricher
-from threatweave.domain.entities import Identifier
 from threatweave_training.datasets.examples import Example
-from threatweave_training.scores import Counts, owner_pairs
+from threatweave_training.scores import Counts
 
 Scores = dict[str, list[Counts]]
 """For each part of a task, the counts of each document."""
@@ -91,21 +88,3 @@ def score_labels(
             found, wanted = found & judged(sought), wanted & judged(sought)
         scores.append(Counts.of(found, wanted))
     return {"all": scores}
-
-
-def score_owners(enricher: Enricher, path: Path, split: str) -> Scores:
-    """Same-owner pairs from raw page to `identities`. Odd lines are dev, even ones test."""
-    scores: Scores = defaultdict(list)
-    for page in map(json.loads, path.read_bytes().splitlines()[split == "test" :: 2]):
-        content_type = "text/html" if page["format"] == "html" else "text/plain"
-        result = enricher.enrich(
-            {"content": page["content"], "content_type": content_type}, kind="page"
-        )
-        owners = {
-            Identifier(row["type"], row["value"]): row["owner"] for row in page["identifiers"]
-        }
-        groups = result.document.identities
-        found = {frozenset(pair) for group in groups for pair in combinations(group.members, 2)}
-        for part in ("all", "hard" if page.get("hard") else "ordinary"):
-            scores[part].append(Counts.of(found, owner_pairs(owners)))
-    return scores

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from threatweave.domain.errors import SetupError
+from threatweave_training.linker.recipe import LinkerRecipe
 
 _PACKAGE = Path(__file__).parent
 _PACKED = _PACKAGE / "recipes"
@@ -42,16 +43,6 @@ class ClassifierRecipe(Section, frozen=True):
     """A sub-technique with fewer examples is learned as its parent alone."""
     loss_weight: float = 1.0
     dev: tuple[str, ...] = ()
-
-
-class LinkerRecipe(Section, frozen=True):
-    width: int
-    renderings: int
-    """How many times each written page is filled with new values."""
-    epochs: int
-    learning_rate: float
-    pages: str | None = None
-    """A folder of page files, in place of our own."""
 
 
 class Source(Section, frozen=True):

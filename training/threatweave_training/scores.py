@@ -1,13 +1,11 @@
 """Precision, recall and F1; and the fit of a score to the chance of being right."""
 
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Self
 
 import numpy as np
 
-from threatweave.domain.entities import Identifier
 from threatweave.inference.bundle import Calibration
 
 
@@ -51,10 +49,6 @@ def f1_interval(documents: Sequence[Counts], draws: int = 1000) -> tuple[float, 
     )
     low, high = np.quantile(sums[:, 0] / sums[:, 1].clip(1), [0.025, 0.975])
     return float(low), float(high)
-
-
-def owner_pairs(owners: Mapping[Identifier, str]) -> set[frozenset[Identifier]]:
-    return {frozenset((a, b)) for a, b in combinations(owners, 2) if owners[a] == owners[b]}
 
 
 def fit_calibration(

@@ -19,9 +19,10 @@ from threatweave.inference.bundle import Calibration
 from threatweave.inference.linking import identities
 from threatweave.inference.protocol import Tensors
 from threatweave_training.linker.encoded import EncodedPage
+from threatweave_training.linker.evaluate import owner_pairs
+from threatweave_training.linker.recipe import LinkerRecipe
 from threatweave_training.models.conre import ContextHead, PairHead
-from threatweave_training.recipe import LinkerRecipe
-from threatweave_training.scores import Counts, fit_calibration, owner_pairs
+from threatweave_training.scores import Counts, fit_calibration
 
 PAGES_PER_STEP = 12
 # A false merge accuses the wrong person.
