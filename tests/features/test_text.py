@@ -1,7 +1,7 @@
 import pytest
 
 from threatweave.domain.entities import Finding
-from threatweave.features.placeholders import PLACEHOLDER_WORDS, hide_values
+from threatweave.features.placeholders import PLACEHOLDER_WORDS, hide_values, without_markup
 from threatweave.features.sentences import split_sentences
 from threatweave.features.subject import is_about_security
 from threatweave.features.words import whole_words
@@ -41,6 +41,21 @@ def test_base64_is_hidden_and_file_names_are_not():
     text = "run.exe " + "QUJD" * 50
     hidden = hide_values(text, [Finding("file_name", "run.exe", 0, 7)])
     assert hidden.rstrip() == f"run.exe {PLACEHOLDERS['data']}"
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ('See [Emotet](/blog/emotet "A title") now', "See [Emotet now"),
+        (f"Home <{PLACEHOLDERS['URL']}     >", "Home"),
+        ("## **APT28** in C# and #1", "APT28 in C# and #1"),
+        ("| a | | |\n|---|", "| a | |"),
+        ("a <b> f(x) *.exe", "a <b> f(x) *.exe"),
+    ],
+)
+def test_markup_is_blanked_in_place(text, read):
+    assert " ".join(without_markup(text).split()) == read
+    assert len(without_markup(text)) == len(text)
 
 
 def test_a_name_takes_whole_latin_words_but_no_chinese_neighbours():

@@ -2,14 +2,17 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from threatweave.features import pieces
 from threatweave.features.sentences import split_sentences
 from threatweave.features.windows import (
     MAX_WINDOW,
     PAD_ID,
+    SPACE_ID,
     UNKNOWN_ID,
     batches,
     cut_windows,
     sentence_windows,
+    tokenize,
 )
 from threatweave.inference.bundle import Bundle
 from threatweave.inference.location import SHIPPED_REPOSITORY
@@ -41,6 +44,37 @@ def test_a_rows_padding_depends_on_no_other_row(lengths):
             assert padded.tolist() == alone[0].tolist()
         seen += indices
     assert sorted(seen) == list(range(len(rows)))
+
+
+AWKWARD = "ab Z.\n\t\r海莲丂丄㐀𠀀々。，！▁\u0301\u200b\xad¨ﬁ⼀😀\xa0\u3000\x1cя\ue001"
+
+
+def as_the_tokenizer_reads(text):
+    encoding = TOKENIZER.encode(text)
+    tokens = zip(encoding.ids, map(list, encoding.offsets), strict=True)
+    return [token for token in tokens if token[0] != SPACE_ID]
+
+
+def assert_same_tokens(texts):
+    for text, (ids, offsets) in zip(texts, tokenize(TOKENIZER, texts), strict=True):
+        assert [*zip(ids.tolist(), offsets.tolist(), strict=True)] == as_the_tokenizer_reads(text)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(st.text(AWKWARD, max_size=12), max_size=6))
+def test_tokens_by_word_are_the_tokenizers_own(texts):
+    assert_same_tokens(texts)
+
+
+def test_no_piece_of_the_vocabulary_is_cut_by_reading_word_by_word():
+    assert_same_tokens([piece for piece in TOKENIZER.get_vocab() if max(piece) >= "\u3000"])
+
+
+def test_the_memory_of_words_is_bounded(monkeypatch):
+    monkeypatch.setattr(pieces, "_MOST_WORDS", 100)
+    assert_same_tokens([f"the word{number} {'x' * number}" for number in range(300)] * 4)
+    assert_same_tokens([" ".join(f"w{number}" for number in range(2000))])
+    assert len(pieces._remembered(TOKENIZER)) < 400
 
 
 def test_offsets_count_code_points():

@@ -37,6 +37,17 @@ _PLACEHOLDERS = {
     for entity_type in _TYPES_BY_WORD[word]
 }
 _BLOB = re.compile(r"[A-Za-z0-9+/=_%\\-]{56,}")
+_MARKUP = re.compile(
+    # A Markdown link's target and title, and an address that stood only in an href.
+    rf"\]\([^)\n]{{0,500}}+\)|<{_PLACEHOLDERS['url']} *+>"
+    # Markdown's emphasis, rules, empty cells and heading marks.
+    r"|\*\*++|---++|\|(?: {0,40}+\|)++|#(?<![^\n]#)#*+(?= )"
+)
+
+
+def without_markup(hidden_text: str) -> str:
+    """The text at the same length, with spaces for the markup that no reader sees."""
+    return _MARKUP.sub(lambda markup: " " * len(markup[0]), hidden_text)
 
 
 def hide_values(text: str, findings: Iterable[Finding]) -> str:

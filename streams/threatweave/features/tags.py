@@ -39,22 +39,28 @@ def bio_constraints(type_count: int) -> Floats:
 
 
 def _posteriors(emissions: Floats, lengths: Ints, moves: Chances) -> tuple[Chances, Chances]:
-    """By step, row and tag: each tag's chance, and the weight of all that follows from it.
+    """By step, tag and row: each tag's chance, and the weight of all that follows from it.
 
     A path comes from O, returns to O, and stays there in the padding.
     """
     rows, steps, tag_count = emissions.shape
-    onward = np.ones((steps + 1, rows, tag_count))
-    onward[:steps] = np.exp(emissions.clip(-_LOUDEST, _LOUDEST).transpose(1, 0, 2), dtype=float)
-    onward[np.arange(steps + 1)[:, None] >= lengths, 1:] = 0
-    for step in range(steps - 1, -1, -1):
-        onward[step] *= onward[step + 1] @ moves.T
-        onward[step] /= onward[step].sum(axis=1, keepdims=True)
+    onward = np.ones((steps + 1, tag_count, rows))
+    onward[:steps] = emissions.clip(-_LOUDEST, _LOUDEST).transpose(1, 2, 0)
+    np.exp(onward[:steps], out=onward[:steps])
+    shortest = lengths.min()
+    onward[shortest:, 1:] *= np.arange(shortest, steps + 1)[:, None, None] < lengths
+    # On the way back this holds what each tag can reach, and on the way forth its chance.
     chances = np.empty_like(onward)
-    previous = np.tile(np.eye(1, tag_count), (rows, 1))
-    for step in range(steps + 1):
-        reach = (onward[step] @ moves.T).clip(_TINY)
-        chances[step] = previous = ((previous / reach) @ moves) * onward[step]
+    for step in range(steps, -1, -1):
+        here = onward[step]
+        if step < steps:
+            here *= chances[step + 1]
+        here *= 1 / np.add.reduce(here)
+        np.matmul(moves, here, out=chances[step])
+    np.maximum(chances, _TINY, out=chances)
+    previous, backwards = np.eye(tag_count, 1), moves.T.copy()
+    for here, reach in zip(onward, chances, strict=True):
+        previous = np.multiply(backwards @ (previous / reach), here, out=reach)
     return chances, onward
 
 
@@ -65,22 +71,30 @@ def decode_spans(emissions: Floats, lengths: Ints, transitions: Floats) -> Itera
     """
     moves = np.exp(transitions, dtype=float)
     chances, onward = _posteriors(emissions, lengths, moves)
-    firsts, rows, types = np.nonzero(chances[:, :, 1::2] > _LEAST_CHANCE)
+    begins = chances[:, 1::2] > _LEAST_CHANCE
+    firsts, types, rows = np.unravel_index(np.flatnonzero(begins), begins.shape)
     tags, insides = 2 * types + 1, 2 * types + 2
-    alive, best, lasts = chances[firsts, rows, tags], np.zeros(len(rows)), firsts.copy()
+    alive, best, lasts = chances[firsts, tags, rows], np.zeros(len(rows)), firsts.copy()
+    # Most spans are short, so each round follows only those that a longer one could still beat.
+    growing = np.arange(len(rows))
     for width in range(1, len(onward)):
-        if not (alive > best).any():
+        if not len(growing):
             break
-        following = onward[np.minimum(firsts + width, len(onward) - 1), rows] * moves[tags]
-        goes_on = following[np.arange(len(rows)), insides] / following.sum(axis=1).clip(_TINY)
-        ends_here = alive * (1 - goes_on)
-        lasts = np.where(ends_here > best, firsts + width - 1, lasts)
-        alive, best, tags = alive * goes_on, np.maximum(best, ends_here), insides
+        steps = firsts[growing] + width
+        following = onward[np.minimum(steps, len(onward) - 1), :, rows[growing]] * moves[tags]
+        goes_on = following[np.arange(len(growing)), insides] / following.sum(axis=1).clip(_TINY)
+        ends_here, alive = alive * (1 - goes_on), alive * goes_on
+        better = ends_here > best[growing]
+        best[growing[better]], lasts[growing[better]] = ends_here[better], steps[better] - 1
+        hopeful = alive > best[growing]
+        growing, alive, insides = growing[hopeful], alive[hopeful], insides[hopeful]
+        tags = insides
 
-    taken = np.zeros(emissions.shape[:2], dtype=bool)
-    for index in np.argsort(-best, kind="stable").tolist():
-        row, first, last = int(rows[index]), int(firsts[index]), int(lasts[index])
-        if best[index] > _LEAST_CHANCE and not taken[row, first : last + 1].any():
-            taken[row, first : last + 1] = True
-            chance = min(float(best[index]), 1 - 1e-6)
-            yield TaggedSpan(row, first, last, int(types[index]), math.log(chance / (1 - chance)))
+    order = np.lexsort((types, rows, firsts, -best))
+    taken = [bytearray(len(onward)) for _ in lengths]
+    columns = (column[order].tolist() for column in (rows, firsts, lasts, types, best))
+    for row, first, last, type_index, chance in zip(*columns, strict=True):
+        if chance > _LEAST_CHANCE and taken[row].find(1, first, last + 1) < 0:
+            taken[row][first : last + 1] = b"\1" * (last + 1 - first)
+            chance = min(chance, 1 - 1e-6)
+            yield TaggedSpan(row, first, last, type_index, math.log(chance / (1 - chance)))

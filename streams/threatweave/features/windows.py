@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from threatweave.domain.documents import Span
+from threatweave.features.pieces import pieces, pieces_by_word
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
@@ -19,7 +21,8 @@ MAX_WINDOW = 128
 BATCH_TOKENS = 1024
 _BODY = MAX_WINDOW - 2
 _MARGIN = 16
-_SENTENCES_PER_CALL = 512
+_SENTENCES_PER_CALL = 1024
+_START, _END = np.array([[START_ID], [END_ID]], dtype=np.int32)
 
 
 class Window(NamedTuple):
@@ -39,14 +42,28 @@ class Window(NamedTuple):
 def tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[tuple[Ints, Ints]]:
     """Each text's token ids and their offsets. Bare spaces say too little to pay for."""
     for first in range(0, len(texts), _SENTENCES_PER_CALL):
-        for encoding in tokenizer.encode_batch(list(texts[first : first + _SENTENCES_PER_CALL])):
-            ids = np.array(encoding.ids, dtype=np.int32)
-            kept = ids != SPACE_ID
-            yield ids[kept], np.array(encoding.offsets, dtype=np.int32).reshape(-1, 2)[kept]
+        chosen = texts[first : first + _SENTENCES_PER_CALL]
+        rows = _without_spaces(pieces_by_word(tokenizer, " ".join(chosen)))
+        starts = np.cumsum([0, *(len(text) + 1 for text in chosen)], dtype=np.int32)
+        firsts = np.searchsorted(rows[:, 1], starts)
+        owners = np.repeat(np.arange(len(chosen)), np.diff(firsts))
+        ids, offsets = rows[:, 0].copy(), rows[:, 1:] - starts[owners, None]
+        # The tokenizer makes one token of unknown characters in a row.
+        fused = set(owners[1:][(ids[1:] == UNKNOWN_ID) & (ids[:-1] == UNKNOWN_ID)].tolist())
+        for index, (start, end) in enumerate(pairwise(firsts.tolist())):
+            if index in fused:
+                whole = _without_spaces(pieces(tokenizer, chosen[index]))
+                yield whole[:, 0], whole[:, 1:]
+            else:
+                yield ids[start:end], offsets[start:end]
+
+
+def _without_spaces(rows: Ints) -> Ints:
+    return rows.compress(rows[:, 0] != SPACE_ID, axis=0)
 
 
 def enclose(*parts: Ints) -> Ints:
-    return np.concatenate([[START_ID], *parts, [END_ID]], dtype=np.int32)
+    return np.concatenate([_START, *parts, _END], dtype=np.int32)
 
 
 def cut_windows(ids: Ints, offsets: Ints) -> Iterator[Window]:
@@ -62,11 +79,21 @@ def cut_windows(ids: Ints, offsets: Ints) -> Iterator[Window]:
 
 
 def sentence_windows(tokenizer: Tokenizer, text: str, sentences: Sequence[Span]) -> list[Window]:
-    tokenized = tokenize(tokenizer, [text[sentence.start : sentence.end] for sentence in sentences])
+    return windows_of_texts(tokenizer, [(text, sentences)])[0]
+
+
+def windows_of_texts(
+    tokenizer: Tokenizer, texts: Sequence[tuple[str, Sequence[Span]]]
+) -> list[list[Window]]:
+    """Each text comes with its sentences. Short texts are far quicker together than one by one."""
+    tokenized = tokenize(tokenizer, [text[s.start : s.end] for text, spans in texts for s in spans])
     return [
-        window
-        for sentence, (ids, offsets) in zip(sentences, tokenized, strict=True)
-        for window in cut_windows(ids, offsets + sentence.start)
+        [
+            window
+            for sentence, (ids, offsets) in zip(sentences, tokenized, strict=False)
+            for window in cut_windows(ids, offsets + sentence.start)
+        ]
+        for _, sentences in texts
     ]
 
 

@@ -1,6 +1,6 @@
 """One encoder pass over each sentence, for names and for labels."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,10 +8,24 @@ import numpy as np
 from threatweave.domain.entities import Finding
 from threatweave.features.sentences import split_sentences
 from threatweave.features.tags import decode_spans
-from threatweave.features.windows import BATCH_TOKENS, Floats, Window, batches, sentence_windows
+from threatweave.features.windows import (
+    BATCH_TOKENS,
+    Floats,
+    Ints,
+    Window,
+    batches,
+    windows_of_texts,
+)
 from threatweave.features.words import whole_words
 from threatweave.inference.bundle import Bundle
-from threatweave.inference.protocol import Runtime
+from threatweave.inference.protocol import Runtime, Tensors
+
+# Decoding pays for each step, however few the rows. Beyond these rows, BLAS would start threads.
+_DECODED_ROWS = 192
+_DECODED_TOKENS = 4096
+
+_Answered = tuple[list[int], Tensors]
+"""A request's rows, and its answer."""
 
 
 @dataclass
@@ -27,45 +41,87 @@ def read(
 ) -> list[Reading]:
     """`texts` have their values hidden. `layers` names the tag layers to decode."""
     manifest = bundle.manifest
-    readings = []
+    windows = windows_of_texts(bundle.tokenizer, [(text, split_sentences(text)) for text in texts])
     # A sentence that stands twice, in one text or in several, is encoded once.
-    occurrences: dict[bytes, list[tuple[int, int]]] = {}
-    for text_index, text in enumerate(texts):
-        windows = sentence_windows(bundle.tokenizer, text, split_sentences(text))
-        readings.append(
-            Reading(windows, np.empty((len(windows), len(manifest.labels)), np.float32))
-        )
-        for window_index, window in enumerate(windows):
-            occurrences.setdefault(window.ids.tobytes(), []).append((text_index, window_index))
-    if not occurrences:
-        return readings
+    numbers: dict[bytes, int] = {}
+    rows_of_texts = [
+        [numbers.setdefault(window.ids.tobytes(), len(numbers)) for window in each]
+        for each in windows
+    ]
+    places: list[list[tuple[int, Window]]] = [[] for _ in numbers]
+    for text_index, text_rows in enumerate(rows_of_texts):
+        for row, window in zip(text_rows, windows[text_index], strict=True):
+            places[row].append((text_index, window))
+    rows = [place[0][1].ids for place in places]
 
-    rows = [np.frombuffer(ids, dtype=np.int32) for ids in occurrences]
-    places = list(occurrences.values())
-    groups = list(batches(rows, BATCH_TOKENS))
+    label_logits = np.empty((len(rows), len(manifest.labels)), np.float32)
+    names: list[list[Finding]] = [[] for _ in texts]
     decoded = [
         (layer, np.array(layer.transitions, dtype=np.float32), manifest.calibrations[layer.name])
         for layer in manifest.tag_layers
         if layer.name in layers
     ]
-    answers = runtime.run("read_sentences", ({"input_ids": ids} for _, ids in groups))
-    for (indices, _), answer in zip(groups, answers, strict=True):
-        for index, logits in zip(indices, answer["label_logits"], strict=True):
-            for text_index, window_index in places[index]:
-                readings[text_index].label_logits[window_index] = logits
+    for answers in _gathered(_answers(runtime, rows)):
+        for indices, answer in answers:
+            label_logits[indices] = answer["label_logits"]
+        indices = [index for some, _ in answers for index in some]
         lengths = np.array([len(rows[index]) - 2 for index in indices], dtype=np.int32)
         for layer, transitions, calibration in decoded:
-            for span in decode_spans(answer[f"{layer.name}_emissions"], lengths, transitions):
+            emissions = _stacked([answer[f"{layer.name}_emissions"] for _, answer in answers])
+            for span in decode_spans(emissions, lengths, transitions):
                 entity_type, confidence = layer.types[span.type_index], calibration(span.log_odds)
-                for text_index, window_index in places[indices[span.row]]:
-                    window = readings[text_index].windows[window_index]
-                    if span.first in window.own and confidence >= calibration.threshold:
+                for text_index, window in places[indices[span.row]]:
+                    if confidence >= calibration.threshold and span.first in window.own:
                         start, end = window.offsets[span.first, 0], window.offsets[span.last, 1]
-                        name = _name(
-                            texts[text_index], int(start), int(end), entity_type, confidence
+                        names[text_index].append(
+                            _name(texts[text_index], int(start), int(end), entity_type, confidence)
                         )
-                        readings[text_index].names.append(name)
-    return readings
+    # Which spans are decoded together must not show in their order.
+    return [
+        Reading(each, label_logits[text_rows], sorted(found, key=_surest_first))
+        for each, text_rows, found in zip(windows, rows_of_texts, names, strict=True)
+    ]
+
+
+def _answers(runtime: Runtime, rows: Sequence[Ints]) -> Iterable[_Answered]:
+    """The longest rows come first."""
+    if not rows:
+        return ()
+    groups = list(batches(rows, BATCH_TOKENS))
+    answers = runtime.run("read_sentences", ({"input_ids": ids} for _, ids in groups))
+    return zip((indices for indices, _ in groups), answers, strict=True)
+
+
+def _gathered(answers: Iterable[_Answered]) -> Iterator[list[_Answered]]:
+    """Runs of answers that are worth decoding at once."""
+    run: list[_Answered] = []
+    rows = 0
+    for indices, answer in answers:
+        rows += len(indices)
+        if run and (rows > _DECODED_ROWS or rows * _width(run[0][1]) > _DECODED_TOKENS):
+            yield run
+            run, rows = [], len(indices)
+        run.append((indices, answer))
+    if run:
+        yield run
+
+
+def _width(answer: Tensors) -> int:
+    return max(tensor.shape[1] for tensor in answer.values() if tensor.ndim == 3)
+
+
+def _stacked(emissions: Sequence[Floats]) -> Floats:
+    """One below the other, padded to the first."""
+    stacked = np.zeros((sum(map(len, emissions)), *emissions[0].shape[1:]), np.float32)
+    row = 0
+    for part in emissions:
+        stacked[row : row + len(part), : part.shape[1]] = part
+        row += len(part)
+    return stacked
+
+
+def _surest_first(name: Finding) -> tuple[float, int]:
+    return -name.confidence, name.start
 
 
 def _name(text: str, start: int, end: int, entity_type: str, confidence: float) -> Finding:
