@@ -1,6 +1,8 @@
 """The whole enrichment, as a library."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -34,8 +36,10 @@ __all__ = ["EnrichOptions", "Enricher", "Prepared", "Preparer"]
 Input = Document | Mapping[str, object] | str
 
 MAX_FINDINGS = 250_000
-_BATCH_CHARACTERS = 200_000
+_BATCH_CHARACTERS = 64_000
 _BATCH_DOCUMENTS = 256
+# While one batch is in the models, the next is parsed and tokenised, and the last is written.
+_BATCHES_AT_ONCE = 2
 _known_names = cache(KnownNames)
 
 
@@ -52,6 +56,8 @@ class EnrichOptions(BaseModel):
     min_confidence: float = Field(default=0, ge=0, le=1)
     threads: int | None = Field(default=None, ge=1)
     """For the models in process; one for each core when left out."""
+    cache_mb: int = Field(default=16, ge=0)
+    """For the models' answers to sentences that keep coming back. It changes no result."""
 
     @field_validator("triton", mode="before")
     @classmethod
@@ -102,9 +108,12 @@ class Enricher:
         self.models = {"rules": version("threatweave")}
         self._models = None
         if not self.options.rules_only:
+            from threatweave.inference.caching import CachingRuntime
             from threatweave.inference.models import Models
 
             self._models = Models(self.options.models, self.options.triton, self.options.threads)
+            if cache_bytes := self.options.cache_mb * 2**20:
+                self._models.runtime = CachingRuntime(self._models.runtime, cache_bytes)
             self.models |= dict.fromkeys(("ner", "classifier", "conre"), self._models.version)
 
     def enrich(self, document: Input, *, kind: Kind = "report") -> Enrichment:
@@ -119,8 +128,15 @@ class Enricher:
 
     def complete_many(self, documents: Iterable[Prepared | None]) -> Iterator[Enrichment]:
         """A None ends the batch early, for a feed that has gone quiet."""
-        for batch in _batches(documents):
-            yield from self.complete(batch)
+        executor = ThreadPoolExecutor(_BATCHES_AT_ONCE, thread_name_prefix="batch")
+        running: deque[Future[list[Enrichment]]] = deque()
+        try:
+            for batch, more_is_ready in _batches(documents):
+                running.append(executor.submit(self.complete, batch))
+                while len(running) >= (_BATCHES_AT_ONCE if more_is_ready else 1):
+                    yield from running.popleft().result()
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
 
     def complete(self, documents: Sequence[Prepared]) -> list[Enrichment]:
         """Runs the models. Raises UnavailableError rather than give a part of the result."""
@@ -180,7 +196,8 @@ class Enricher:
         return Enrichment(entity_events, document_event, text)
 
 
-def _batches(documents: Iterable[Prepared | None]) -> Iterator[list[Prepared]]:
+def _batches(documents: Iterable[Prepared | None]) -> Iterator[tuple[list[Prepared], bool]]:
+    """Each batch, and whether to read on before its results are given."""
     batch: list[Prepared] = []
     characters = 0
     try:
@@ -189,10 +206,10 @@ def _batches(documents: Iterable[Prepared | None]) -> Iterator[list[Prepared]]:
                 batch.append(document)
                 characters += len(document.parsed.text)
             if not document or characters >= _BATCH_CHARACTERS or len(batch) == _BATCH_DOCUMENTS:
-                yield batch
+                yield batch, document is not None
                 batch, characters = [], 0
     except Exception:
         # The documents before a bad one are not lost with it.
-        yield batch
+        yield batch, False
         raise
-    yield batch
+    yield batch, False

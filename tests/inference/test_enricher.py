@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -59,6 +60,20 @@ def test_documents_before_a_bad_one_are_not_lost(rules):
     assert next(results).text == "first"
     with pytest.raises(BadInputError, match="no content"):
         next(results)
+
+
+def test_batches_that_overlap_keep_their_order_and_lose_nothing(rules):
+    texts = [f"post {number}" for number in range(1000)]
+    results = rules.enrich_many([*texts, {"title": "no content"}])
+    assert [next(results).text for _ in texts] == texts
+    with pytest.raises(BadInputError, match="no content"):
+        next(results)
+
+
+def test_an_endless_feed_is_read_only_a_little_ahead(rules):
+    numbers = itertools.count()
+    next(rules.enrich_many(f"post {number}" for number in numbers))
+    assert next(numbers) <= 512
 
 
 def test_too_many_findings_are_refused(rules, monkeypatch):
