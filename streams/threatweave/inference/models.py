@@ -50,7 +50,8 @@ class Models:
             tags.name for tags in manifest.tag_layers if sensitive or tags.name != "sensitive"
         ]
         readings = read(self.runtime, self.bundle, texts, layers)
-        identities = link(self.runtime, self.bundle, pages)
+        linked = "conre" in self.bundle.models
+        identities = link(self.runtime, self.bundle, pages) if linked else [[] for _ in pages]
         results = []
         for index, (parsed, title, findings) in enumerate(documents):
             body, heading = readings[index], readings[len(pages) + index]

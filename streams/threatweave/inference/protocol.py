@@ -1,6 +1,6 @@
 """What the enrichment asks of a runtime, and the names that a model repository serves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -11,6 +11,12 @@ MAX_BATCH_ROWS = 512
 ENCODER = "encoder"
 # Each ensemble runs the encoder once and hands its hidden states to these heads.
 ENSEMBLES = {"read_sentences": ("ner", "classifier"), "read_contexts": ("context",)}
+
+
+def ensembles_of(models: Collection[str]) -> dict[str, list[str]]:
+    """A repository may lack some heads."""
+    found = {name: [head for head in heads if head in models] for name, heads in ENSEMBLES.items()}
+    return {name: heads for name, heads in found.items() if heads}
 
 
 class Runtime(Protocol):

@@ -62,7 +62,7 @@ def read(
         if layer.name in layers
     ]
     for answers in _gathered(_answers(runtime, rows)):
-        for indices, answer in answers:
+        for indices, answer in answers if manifest.labels else ():
             label_logits[indices] = answer["label_logits"]
         indices = [index for some, _ in answers for index in some]
         lengths = np.array([len(rows[index]) - 2 for index in indices], dtype=np.int32)
@@ -107,7 +107,7 @@ def _gathered(answers: Iterable[_Answered]) -> Iterator[list[_Answered]]:
 
 
 def _width(answer: Tensors) -> int:
-    return max(tensor.shape[1] for tensor in answer.values() if tensor.ndim == 3)
+    return max((tensor.shape[1] for tensor in answer.values() if tensor.ndim == 3), default=0)
 
 
 def _stacked(emissions: Sequence[Floats]) -> Floats:

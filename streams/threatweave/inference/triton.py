@@ -13,7 +13,7 @@ from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.inference.bundle import Bundle
 from threatweave.inference.options import TritonOptions
 from threatweave.inference.pool import OrderedPool
-from threatweave.inference.protocol import ENSEMBLES, Tensors
+from threatweave.inference.protocol import Tensors, ensembles_of
 
 _CHANNEL = [
     ("grpc.max_send_message_length", -1),
@@ -28,6 +28,7 @@ _CHANNEL = [
 class TritonRuntime:
     def __init__(self, bundle: Bundle, options: TritonOptions) -> None:
         self._version, self._options = bundle.version, options
+        self._called = [*ensembles_of(bundle.models), *(bundle.models.keys() & {"conre"})]
         self._client = InferenceServerClient(
             options.url,
             ssl=options.tls,
@@ -44,7 +45,7 @@ class TritonRuntime:
         return self._pool.map(partial(self._infer, model, outputs), requests)
 
     def check(self) -> None:
-        for model in (*ENSEMBLES, "conre"):
+        for model in self._called:
             self._config(model)
 
     def close(self) -> None:
