@@ -2,19 +2,20 @@
 
     python -m benchmarks.clusters --identifiers 100000
 
-backlog  All the evidence is waiting: read it and publish every cluster.
-stream   It arrives a batch at a time, and each is published before the next.
-rebuild  The store is lost and the topics are compacted: come back, and publish nothing.
+stream   Evidence arrives a batch at a time, and each is published before the next.
+rebuild  The store is lost and the topics are compacted: come back, and publish nothing. So this
+         also checks the stream's clusters against a recomputation.
+backlog  With --backlog-only, instead: all the evidence is waiting. The quickest way to the quality.
 
 The writer is the real one, on a real store. Files stand in for the two topics, so the rates leave
 out the broker. Each phase has a process of its own, so the peak memory is the writer's alone.
 """
 
 import argparse
+import gc
 import json
 import multiprocessing
 import resource
-import shutil
 import tempfile
 import time
 from array import array
@@ -22,7 +23,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,7 @@ def records_of(path: Path) -> Iterator[tuple[bytes, bytes | None]]:
 
 
 def generate(folder: Path, options: dict[str, Any]) -> None:
+    gc.disable()
     with (folder / "input").open("wb") as file:
         for record in ecosystem.evidence(**options):
             file.write(b"%s\t%s\n" % (record.key.encode(), msgspec.json.encode(record)))
@@ -90,7 +92,7 @@ def write_clusters(folder: Path, batch: int | None) -> dict[str, float]:
     source = records_of(folder / "input")
     store = folder / "store.sqlite"
     store.unlink(missing_ok=True)
-    started, cpu_started = time.perf_counter(), time.process_time()
+    started, progress = time.perf_counter(), [(0, time.process_time())]
     with closing(Database(store)) as database:
         keeper = Keeper(Replica(database, Topics(evidence, clusters), ClusterOptions()))
         while True:
@@ -100,14 +102,22 @@ def write_clusters(folder: Path, batch: int | None) -> dict[str, float]:
                 pass
             if not fed:
                 break
+            progress.append((records, time.process_time()))
         hubs = len(keeper.replica.store.graph.hubs)
+    progress.append((records, time.process_time()))
+
+    def rate_after(share: float) -> int:
+        done, then = max(point for point in progress if point[0] <= share * records)
+        return round((records - done) / (progress[-1][1] - then))
+
     return {
         "records": records,
         "events": len(clusters) - events_before,
         "hubs": hubs,
         "seconds": round(time.perf_counter() - started, 1),
-        "records_a_second": round(records / (time.perf_counter() - started)),
-        "records_a_cpu_second": round(records / (time.process_time() - cpu_started)),
+        "cpu_seconds": round(progress[-1][1] - progress[0][1], 1),
+        "records_a_cpu_second": rate_after(0),
+        **({"in_the_last_tenth": rate_after(0.9)} if batch else {}),
         "peak_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024),
         "store_mb": round(store.stat().st_size / 2**20),
     }
@@ -115,17 +125,20 @@ def write_clusters(folder: Path, batch: int | None) -> dict[str, float]:
 
 def compact(folder: Path) -> None:
     """Leaves each key's last record, as Kafka would in the end."""
-    for topic in ("evidence", "clusters"):
-        last = dict(records_of(folder / topic))
-        (folder / topic).unlink()
-        FileTopic(folder / topic).append([record for record in last.items() if record[1]])
+    for path in (folder / "evidence", folder / "clusters"):
+        last = {key: at for at, (key, _) in enumerate(records_of(path))}
+        with (folder / "compacted").open("wb") as file:
+            for at, (key, value) in enumerate(records_of(path)):
+                if value and last[key] == at:
+                    file.write(b"%s\t%s\n" % (key, value))
+        (folder / "compacted").replace(path)
 
 
-def b_cubed(clusters: Iterable[Collection[str]], names: set[str]) -> dict[str, float]:
+def b_cubed(clusters: Iterable[Collection[str]], names: Collection[str]) -> dict[str, float]:
     """Bagga and Baldwin's means over identifiers. One that is in no cluster stands alone."""
     owned = Counter(map(ecosystem.owner_of, names))
     clusters = list(clusters)
-    clusters += [[name] for name in names.difference(*clusters)]
+    clusters += [[name] for name in set(names).difference(chain.from_iterable(clusters))]
     precision = recall = 0.0
     for cluster in clusters:
         for owner, shared in Counter(map(ecosystem.owner_of, cluster)).items():
@@ -139,15 +152,16 @@ def b_cubed(clusters: Iterable[Collection[str]], names: set[str]) -> dict[str, f
 
 
 def score(folder: Path) -> dict[str, object]:
+    gc.disable()
     components = Unions()
-    for _, value in records_of(folder / "input"):
+    for _, value in records_of(folder / "evidence"):
         for group in msgspec.json.decode(value or b"", type=PageEvidence).groups:
             components.join_all(group.members)
     names = set().union(*components.sets())
-    published: dict[str, set[str]] = {}
+    published: dict[str, list[str]] = {}
     for _, value in records_of(folder / "clusters"):
         event = msgspec.json.decode(value or b"", type=ClusterEvent)
-        published.setdefault(event.cluster_id, set()).update(map(name_of, event.members))
+        published.setdefault(event.cluster_id, []).extend(map(name_of, event.members))
     return {
         "identifiers": len(names),
         "threatweave": b_cubed(filter(None, published.values()), names),
@@ -178,19 +192,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="threatweave-benchmark-") as name:
         folder = Path(name)
         apart(generate, folder, report("ecosystem", options))
-        shutil.copy(folder / "input", folder / "evidence")
-        report("backlog", apart(write_clusters, folder, None))
-        apart(compact, folder)
-        quality = report("b_cubed", apart(score, folder))
         if backlog_only:
-            return
-        for topic in ("evidence", "clusters"):
-            (folder / topic).unlink()
-        report("stream", apart(write_clusters, folder, batch))
+            (folder / "evidence").hardlink_to(folder / "input")
+            report("backlog", apart(write_clusters, folder, None))
+        else:
+            report("stream", apart(write_clusters, folder, batch))
         apart(compact, folder)
-        if apart(score, folder) != quality:
-            raise SystemExit("The stream and the backlog gave different clusters.")
-        if report("rebuild", apart(write_clusters, folder, None))["events"]:
+        report("b_cubed", apart(score, folder))
+        if not backlog_only and report("rebuild", apart(write_clusters, folder, None))["events"]:
             raise SystemExit("The rebuilt store disagreed with the cluster topic.")
 
 
