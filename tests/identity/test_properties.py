@@ -1,8 +1,11 @@
 """Whatever happens on the way, the topic ends as a batch recomputation says it should."""
 
+import itertools
 import os
 import random
 from collections import defaultdict
+from contextlib import suppress
+from unittest import mock
 
 import msgspec
 import pytest
@@ -11,7 +14,7 @@ from tests.identity.reference import current, reference_clusters
 from tests.identity.world import MemoryTopic, World, link, page
 from threatweave.domain.clusters import AnalystLink, name_of
 from threatweave.domain.errors import UnavailableError
-from threatweave.identity import keeper, policy, replica
+from threatweave.identity import graph, indexing, keeper, policy, replica
 from threatweave.identity.batch import clusters_of
 from threatweave.identity.database import Database
 from threatweave.identity.explain import Explainer
@@ -107,10 +110,29 @@ class Delayed(MemoryTopic):
         return []
 
 
+FAULTS = ["crash", "die", "cut", "lose", "compact", "freeze", "wake", "step", "settle"]
+
+
+def die_at_a_statement(world, number):
+    """Between two of the store's statements, such as those that index the staged evidence."""
+    run, statements = world.database.run, itertools.count()
+
+    def run_or_die(*arguments):
+        if next(statements) == number:
+            raise UnavailableError("killed")
+        return run(*arguments)
+
+    with mock.patch.object(world.database, "run", run_or_die), suppress(UnavailableError):
+        world.settle()
+    world.restart()
+
+
 def misbehave(world, rng, late_writes):
-    fault = rng.choice(["crash", "cut", "lose", "compact", "freeze", "wake", "step", "settle"])
+    fault = rng.choice(FAULTS)
     if fault == "crash":
         world.restart()
+    elif fault == "die":
+        die_at_a_statement(world, rng.randrange(40))
     elif fault == "cut":
         topic = rng.choice(world.topics)
         topic.accepts = rng.randrange(4)
@@ -175,6 +197,31 @@ def test_shuffling_duplicates_crashes_and_late_writers_end_as_a_clean_run(seed, 
     world.lose_store()
     assert world.send() == []
     assert world.by_id == before
+
+
+@pytest.mark.parametrize("number", range(50))
+def test_a_death_at_any_statement_loses_no_change_to_a_hub(number):
+    world = World(hub_partners=2)
+    records = [page("1", "a b escrow"), page("2", "c d escrow"), page("3", "e f help")]
+    world.send(*records)
+    later = [page("2", "c d"), page("4", "g h help")]
+    world.write(*later)
+    die_at_a_statement(world, number)
+    world.send(last := page("5", "c d"))
+    assert world.clusters == reference_clusters([*records, *later, last], world.options)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_a_hub_is_judged_by_the_same_sample_in_a_stream_as_in_a_batch(seed, monkeypatch):
+    for module in (graph, indexing):
+        monkeypatch.setattr(module, "SAMPLE", 3)
+    records, _ = random_history(random.Random(seed), ["must_link"])
+    world, at_once = World(hub_partners=2), World(hub_partners=2)
+    for record in records:
+        world.send(record)
+    at_once.send(*records)
+    assert world.keeper.replica.store.graph.hubs == at_once.keeper.replica.store.graph.hubs
+    assert content(world) == content(at_once)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

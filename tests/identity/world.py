@@ -87,13 +87,14 @@ def live_clusters(values):
 
 
 class World:
-    def __init__(self, path=":memory:", *, max_event_bytes=512_000, **options):
+    def __init__(self, path=":memory:", *, max_event_bytes=512_000, start=True, **options):
         self.options = ClusterOptions(**options)
         self.topics = Topics(MemoryTopic(), MemoryTopic())
         self.days_passed = 0
         self._max_event_bytes = max_event_bytes
         self.database = Database(path)
-        self.restart()
+        if start:
+            self.restart()
 
     def new_keeper(self, database, topics=None):
         return Keeper(

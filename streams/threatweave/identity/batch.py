@@ -22,6 +22,7 @@ def clusters_of(
     with closing(Database()) as database:
         store = EvidenceStore(database, options)
         store.apply({(record.subject, record.observed_at): record for record in records})
+        store.indexer.index()
         names = database.select(str, "SELECT json_quote(name) item FROM dirty")
         store.graph.load(names)
         policy = Policy(store, options.corroboration)

@@ -13,12 +13,12 @@ from typing import Any
 
 import msgspec
 
-FORMAT = 1
+FORMAT = 2
 ANY_OF = "(SELECT value FROM json_each(?))"
 """After IN, with a list as the parameter."""
 
 _ROWS_A_STATEMENT = 256
-_SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 
 -- The evidence topic. `due` is 0 if the topic's copy must be replaced now, else the time that
@@ -39,6 +39,12 @@ CREATE INDEX published_retired ON published (retired_at) WHERE retired_at IS NOT
 CREATE TABLE placements (name TEXT, key TEXT, PRIMARY KEY (name, key)) WITHOUT ROWID;
 CREATE TABLE dirty (name TEXT PRIMARY KEY) WITHOUT ROWID;
 """
+_FORMAT_2 = """
+-- Sightings that wait to be indexed, or with no body to be removed. `alters` is set if the claim
+-- itself may come or go with them.
+CREATE TABLE staged (claim INTEGER, subject TEXT, body TEXT, members TEXT, alters INTEGER);
+"""
+_UPGRADES = {0: _FORMAT_1 + _FORMAT_2, 1: _FORMAT_2}
 
 
 def to_json(value: object) -> str:
@@ -54,11 +60,11 @@ class Database:
             self._connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "PRAGMA secure_delete = ON; PRAGMA cache_size = -131072;"
-                "PRAGMA wal_autocheckpoint = 50000;"
+                "PRAGMA wal_autocheckpoint = 50000; PRAGMA journal_size_limit = 300000000;"
             )
-            if self.value("PRAGMA user_version") == 0:
+            if upgrade := _UPGRADES.get(self.value("PRAGMA user_version")):
                 self._connection.executescript(
-                    f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"
+                    f"BEGIN; {upgrade} PRAGMA user_version = {FORMAT}; COMMIT;"
                 )
         except sqlite3.Error:
             self.close()
@@ -89,17 +95,23 @@ class Database:
         return rows
 
     def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
-        for values, parameters in _chunks(rows):
-            self._connection.execute(f"INSERT OR REPLACE INTO {table} VALUES {values}", parameters)
+        self.run_on_rows(f"INSERT OR REPLACE INTO {table} VALUES {{}}", rows)
 
     def delete(self, table: str, columns: str, rows: Iterable[Sequence[object]]) -> None:
         """Deletes by a key of two columns."""
-        for values, parameters in _chunks(rows):
-            self._connection.execute(
-                f"DELETE FROM {table} WHERE ({columns}) IN"
-                f" (SELECT column1, column2 FROM (VALUES {values}))",
-                parameters,
-            )
+        self.run_on_rows(
+            f"DELETE FROM {table} WHERE ({columns}) IN"
+            " (SELECT column1, column2 FROM (VALUES {}))",
+            rows,
+        )
+
+    def run_on_rows(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        """The rows take the place of `{}`, after VALUES."""
+        listed = list(rows)
+        for start in range(0, len(listed), _ROWS_A_STATEMENT):
+            chunk = listed[start : start + _ROWS_A_STATEMENT]
+            values = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
+            self._connection.execute(sql.format(values), list(chain.from_iterable(chunk)))
 
     def recall(self, name: str, default: Any = None) -> Any:
         stored = self.value("SELECT value FROM meta WHERE name = ?", name)
@@ -115,11 +127,3 @@ class Database:
         """Leaves no deleted bytes in the file or its log. False if a reader was in the way."""
         self.run("VACUUM")
         return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def _chunks(rows: Iterable[Sequence[object]]) -> Iterator[tuple[str, list[object]]]:
-    listed = list(rows)
-    for start in range(0, len(listed), _ROWS_A_STATEMENT):
-        chunk = listed[start : start + _ROWS_A_STATEMENT]
-        placeholders = f"({','.join('?' * len(chunk[0]))})"
-        yield ",".join([placeholders] * len(chunk)), list(chain.from_iterable(chunk))

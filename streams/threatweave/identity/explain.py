@@ -96,7 +96,7 @@ class Explainer:
 
     def _all_claims(self, name: str) -> list[Claim]:
         graph = self._graph
-        return graph.sampled_claims(name) if name in graph.hubs else graph.claims(name)
+        return graph.sampled_claims([name]) if name in graph.hubs else graph.claims(name)
 
     def _inside(self, first: str, members: Members) -> Iterator[Tie]:
         """Outwards from one member, by the strongest tie that is left."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 
 from threatweave.domain.entities import WALLET_TYPES
 from threatweave.identity.unions import Unions
@@ -25,18 +25,23 @@ def hub_companions(groups: Sequence[Sequence[str]], hub_partners: int) -> list[s
     groups = [group[:LARGE_GROUP] for group in groups]
     counts = Counter(chain.from_iterable(groups))
     companions = {name for name, count in counts.items() if 2 * count > len(groups)}
+    if len(counts) - len(companions) < hub_partners:
+        return None
     circles = Unions()
     for group in groups:
-        circles.join_all([name for name in group if name not in companions])
+        circles.join_all(filterfalse(companions.__contains__, group))
     partners = circles.sets()
+    is_hub = len(partners) >= hub_partners and (
+        len(partners) >= MIXED_FACTOR * hub_partners or _most_of_a_type(partners) >= hub_partners
+    )
+    return sorted(companions) if is_hub else None
+
+
+def _most_of_a_type(partners: list[set[str]]) -> int:
     by_type = Counter(
         kind
         for circle in partners
         for kind in {name.partition(":")[0] for name in circle}
         if kind not in WALLET_TYPES
     )
-    if max(by_type.values(), default=0) >= hub_partners or (
-        len(partners) >= MIXED_FACTOR * hub_partners
-    ):
-        return sorted(companions)
-    return None
+    return max(by_type.values(), default=0)

@@ -14,10 +14,11 @@ from msgspec.structs import replace
 
 from threatweave.domain.clusters import Evidence
 from threatweave.domain.errors import UnavailableError
+from threatweave.identity.collector import collector_paused
 from threatweave.identity.database import ANY_OF
 from threatweave.identity.evidence import now_ms
 from threatweave.identity.reconcile import Change, Reconciliation
-from threatweave.identity.replica import Replica
+from threatweave.identity.replica import BATCHES_A_COMMIT, Replica
 from threatweave.identity.snapshots import MAX_EVENT_BYTES
 
 DAY_MS = 86_400_000
@@ -40,6 +41,7 @@ class Keeper:
         self.actions: Counter[str] = Counter()
         """How many events of each action were confirmed."""
         self._database = replica.database
+        self._indexer = replica.store.indexer
         self._max_event_bytes = max_event_bytes
         self._may_write = may_write
         self._clock = clock
@@ -58,12 +60,14 @@ class Keeper:
         #    Behind a backlog a round is long, so that a cluster's many changes make one event.
         evidence_at_end = False
         if self._batches_in_round or not (self._is_current and self._has_dirty()):
-            evidence_at_end = self.replica.follow_evidence()
+            batches = min(BATCHES_A_COMMIT, BATCHES_A_ROUND - self._batches_in_round)
+            evidence_at_end = self.replica.follow_evidence(batches)
             self._is_current |= evidence_at_end
-            self._batches_in_round += 1
+            self._batches_in_round += batches
             if not evidence_at_end and self._batches_in_round < BATCHES_A_ROUND:
                 return False
             self._batches_in_round = 0
+            self._indexer.index()
         if not (self._is_current and self.replica.sweep() and self._may_write()):
             return False
         # 3. Remove what has expired, is superseded or is forgotten, before it can be published.
@@ -75,8 +79,11 @@ class Keeper:
         retired = self.replica.published.retired_before(expired_before, CORRECTIONS_A_STEP)
         self._publish([(key, None) for key in retired])
         # 4. Publish. The marks go only after the broker has confirmed.
+        self._indexer.index()
         if self._is_current and self._has_dirty():
-            self._reconcile()
+            changes, settled = self._differences()
+            if self._may_write():
+                self._publish(changes, settled)
             evidence_at_end = False
         # 5. With nothing left of a forgotten identifier, say so to whoever asked.
         if self._is_current and not self._has_dirty():
@@ -102,7 +109,9 @@ class Keeper:
         with self._database.transaction():
             self.replica.store.apply(corrections)
 
-    def _reconcile(self) -> None:
+    @collector_paused()
+    def _differences(self) -> tuple[list[Change], list[str]]:
+        """The events for some of the marked identifiers, and the identifiers that they settle."""
         replica = self.replica
         dirty = self._database.select(
             str, "SELECT json_quote(name) item FROM dirty LIMIT ?", NAMES_A_STEP
@@ -117,8 +126,7 @@ class Keeper:
         changes = list(reconciliation.changes(dirty, self._any_dirty))
         replica.store.graph.drop_cache()
         replica.published.drop_cache()
-        if self._may_write():
-            self._publish(changes, settled=sorted(reconciliation.settled))
+        return changes, sorted(reconciliation.settled)
 
     def _publish(self, changes: Sequence[Change], settled: Sequence[str] = ()) -> None:
         offsets = self.replica.topics.clusters.append(

@@ -15,7 +15,6 @@ links connect most of the graph.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from msgspec import Struct
 
@@ -42,6 +41,7 @@ class Policy:
         self._graph = store.graph
         self._links = store.links
         self._corroboration = corroboration
+        self._claims_of: dict[Members, set[Claim]] = {}
         self._cores: dict[str, Members | None] = {}
         self._overlaps: dict[frozenset[Claim], list[str]] = {}
         self._fringes: dict[str, _Fringe] = {}
@@ -56,9 +56,11 @@ class Policy:
         return self._clusters[name]
 
     def linked(self, name: str, relation: Relation) -> list[str]:
+        if name not in self._links:
+            return []
         return [
             other
-            for link in self._links.get(name, ())
+            for link in self._links[name]
             if link.relation == relation
             for other in link.pair or ()
             if other != name
@@ -75,9 +77,8 @@ class Policy:
 
     def supporting_claims(self, members: Members) -> list[Claim]:
         claims = self._claims(members)
-        for name in members:
-            if name in self._graph.hubs:
-                claims.update(self._graph.sampled_claims(name))
+        if len(hubs := self._graph.hubs.keys() & members) > 1:
+            claims = claims.union(self._graph.sampled_claims(sorted(hubs), naming=2))
         return [claim for claim in claims if len(members.intersection(claim.members)) > 1]
 
     def contested_neighbours(self, members: Members) -> set[str]:
@@ -85,12 +86,15 @@ class Policy:
         return {
             name
             for claim in self._claims(members)
+            if not claim.linked <= members
             for name in claim.linked - members
             if self.core(name) is None and self._fringe(name).contested
         }
 
-    def _claims(self, names: Iterable[str]) -> set[Claim]:
-        return set(chain.from_iterable(map(self._graph.claims, names)))
+    def _claims(self, names: Members) -> set[Claim]:
+        if names not in self._claims_of:
+            self._claims_of[names] = set().union(*map(self._graph.claims, names))
+        return self._claims_of[names]
 
     def core(self, name: str) -> Members | None:
         if name in self._cores:
@@ -180,26 +184,23 @@ class Policy:
 
     def _block(self, anchor: Members) -> tuple[set[str], set[Members]]:
         """A block's members, and the anchors of the blocks that it joins."""
-        block, pending = set(anchor), list(anchor)
+        block, pending = set(anchor), [anchor]
         seen: set[Claim] = set()
         spanning: dict[Members, set[str]] = defaultdict(set)
-        stated = []
         while pending:
-            name = pending.pop()
-            if name in self._links or name in self._graph.hubs:
-                stated += self._stated_partners(name)
-            for claim in self._graph.claims(name):
-                if claim in seen:
-                    continue
-                seen.add(claim)
+            claims = self._claims(pending.pop()) - seen
+            seen |= claims
+            for claim in claims:
                 for partner in claim.linked - block:
-                    if (other := self._anchor(partner)) is anchor:
-                        block.add(partner)
-                        pending.append(partner)
-                    else:
+                    if (other := self._anchor(partner)) is not anchor:
                         spanning[other] |= claim.wordings
+                    elif partner not in block:
+                        pending.append(fringe := self._fringe(partner).members)
+                        block |= fringe
         joins = {other for other, said in spanning.items() if len(said) >= self._corroboration}
-        return block, joins.union(map(self._anchor, stated))
+        for name in (self._links.keys() & block) | (self._graph.hubs.keys() & block):
+            joins.update(map(self._anchor, self._stated_partners(name)))
+        return block, joins
 
     def _stated_partners(self, name: str) -> list[str]:
         return self.linked(name, "must_link") + self._fellow_hubs(name)

@@ -3,6 +3,8 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import chain
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
@@ -34,10 +36,7 @@ class Published(Struct, eq=False):
     id: str
     parts: list[Part]
     members: frozenset[str]
-
-    @property
-    def latest(self) -> Part:
-        return max(self.parts, key=lambda part: part.revision)
+    latest: Part
 
 
 def read_event(value: bytes) -> ClusterEvent | None:
@@ -86,9 +85,13 @@ class PublishedClusters:
                 rows.append((key, size, None if members else now, to_json(part)))
         removed = [key for key, event in events.items() if event is None]
         self._database.run(f"DELETE FROM published WHERE key IN {ANY_OF}", removed)
-        self._database.put("published", rows)
+        self._database.run_on_rows(
+            "INSERT INTO published VALUES {} ON CONFLICT (key) DO UPDATE"
+            " SET size = excluded.size, retired_at = excluded.retired_at, body = excluded.body",
+            rows,
+        )
         self._database.delete("placements", "name, key", lost)
-        self._database.put("placements", sorted(gained))
+        self._database.run_on_rows("INSERT OR IGNORE INTO placements VALUES {}", sorted(gained))
         self._database.mark_dirty(dirty)
 
     def drop_cache(self) -> None:
@@ -102,14 +105,14 @@ class PublishedClusters:
         return self._by_name[name]
 
     def load(self, names: Iterable[str]) -> None:
-        wanted = sorted(name for name in names if name not in self._by_name)
+        wanted = sorted(set(names).difference(self._by_name))
         placements = self._database.select(
             tuple[str, str],
             "SELECT json_array(name, substr(key, 1, instr(key || '/', '/') - 1)) item"
-            f" FROM placements WHERE name IN {ANY_OF}",
+            " FROM (SELECT value FROM json_each(?)) CROSS JOIN placements ON name = value",
             wanted,
         )
-        self._load_ids({cluster_id for _, cluster_id in placements} - self._by_id.keys())
+        self._load_ids({cluster_id for _, cluster_id in placements}.difference(self._by_id))
         self._by_name.update({name: [] for name in wanted})
         for name, cluster_id in placements:
             self._by_name[name].append(self._by_id[cluster_id])
@@ -128,8 +131,9 @@ class PublishedClusters:
         ):
             parts[part.key.partition("/")[0]].append(part)
         for cluster_id, own in parts.items():
-            members = frozenset(name for part in own for name in part.members)
-            self._by_id[cluster_id] = Published(cluster_id, own, members)
+            members = frozenset(chain.from_iterable([part.members for part in own]))
+            latest = max(own, key=attrgetter("revision"))
+            self._by_id[cluster_id] = Published(cluster_id, own, members, latest)
 
     def retired_before(self, time: int, limit: int) -> list[str]:
         return self._database.select(

@@ -80,6 +80,10 @@ class Reconciliation:
         return names, sorted(clusters, key=min), sorted(former, key=lambda old: old.id)
 
     def _succeed(self, clusters: list[Members], former: list[Published]) -> Iterator[Change]:
+        if len(clusters) == len(former) == 1 and len(clusters[0]) > 1:
+            # The usual case: a cluster has grown, or has more evidence.
+            yield from self._update(clusters[0], former[0], "updated", [])
+            return
         inherited: dict[Members, list[tuple[int, int, str, Published]]] = defaultdict(list)
         parents: dict[Members, Published] = {}
         removed = []
@@ -133,7 +137,7 @@ class Reconciliation:
         for event in parts:
             event.action, event.revision = action, latest.revision + 1
             if absorbed:
-                event.merged_from = next(fitting([o.id for o in absorbed], self._max_bytes // 16))
+                event.merged_from = fitting([o.id for o in absorbed], self._max_bytes // 16)[0]
             yield _stamped(event)
         yield from _tombstones(old, keep=[event.key for event in parts])
 

@@ -1,11 +1,12 @@
 """A store that follows the evidence topic and the cluster topic."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from threatweave.domain.clusters import ClusterEvent, Evidence
 from threatweave.domain.errors import UnavailableError
+from threatweave.identity.collector import collector_paused
 from threatweave.identity.database import FORMAT, Database
 from threatweave.identity.evidence import now_ms, read_evidence, split_key
 from threatweave.identity.options import ClusterOptions
@@ -14,6 +15,8 @@ from threatweave.identity.snapshots import POLICY_VERSION
 from threatweave.identity.store import EvidenceStore
 
 BATCH = 5000
+BATCHES_A_COMMIT = 10
+"""Behind a backlog. A commit writes every page that was touched, however little it changed."""
 
 
 class Entry(NamedTuple):
@@ -62,7 +65,7 @@ def is_resumable(database: Database, topics: Topics, options: ClusterOptions) ->
 
 
 class Replica:
-    """Each batch is stored in one transaction with its offset."""
+    """What it reads is stored in one transaction with its offset."""
 
     def __init__(self, database: Database, topics: Topics, options: ClusterOptions) -> None:
         self.database = database
@@ -85,12 +88,25 @@ class Replica:
             raise UnavailableError(f"the {topic} topic has started again from an earlier offset")
         return entries, at_end
 
-    def _advance(self, topic: str, last: Entry) -> None:
-        self.database.remember(f"last of {topic}", [last.offset, _checksum(last)])
+    def _follow(self, topic: str, take: Callable[[list[Entry]], None], batches: int) -> bool:
+        entries, at_end = self._read(topic)
+        if not entries:
+            return at_end
+        with self.database.transaction():
+            while entries:
+                with collector_paused():
+                    take(entries)
+                last = entries[-1]
+                self.database.remember(f"last of {topic}", [last.offset, _checksum(last)])
+                batches -= 1
+                entries, at_end = self._read(topic) if batches and not at_end else ([], at_end)
+        return at_end
 
-    def follow_evidence(self) -> bool:
-        """Reads one batch. True if it reached the end."""
-        entries, at_end = self._read("evidence")
+    def follow_evidence(self, batches: int = BATCHES_A_COMMIT) -> bool:
+        """Reads up to this many batches. True if it reached the end."""
+        return self._follow("evidence", self._take_evidence, batches)
+
+    def _take_evidence(self, entries: list[Entry]) -> None:
         changes: dict[tuple[str, int], Evidence | None] = {}
         for entry in entries:
             key = split_key(entry.key)
@@ -101,39 +117,36 @@ class Replica:
                 self.skipped += 1
             if key:
                 changes[key] = record
-        if entries:
-            with self.database.transaction():
-                self.store.apply(changes)
-                self._advance("evidence", entries[-1])
-        return at_end
+        self.store.apply(changes)
 
     def follow_clusters(self, own: frozenset[int] = frozenset()) -> tuple[bool, bool]:
-        """Reads one batch. Says whether it reached the end, and if all were at `own` offsets."""
-        entries, at_end = self._read("clusters")
+        """Reads some batches. Says whether it reached the end, and if all were at `own` offsets."""
+        trusted = []
+        at_end = self._follow(
+            "clusters",
+            lambda entries: trusted.append(self._take_events(entries, own)),
+            BATCHES_A_COMMIT,
+        )
+        return at_end, all(trusted)
+
+    def _take_events(self, entries: list[Entry], own: frozenset[int]) -> bool:
         events: dict[str, ClusterEvent | None] = {}
         doubted: set[str] = set()
-        if entries:
-            with self.database.transaction():
-                for entry in entries:
-                    key = entry.key.decode(errors="replace")
-                    event = read_event(entry.value) if entry.value else None
-                    if entry.value and (event is None or event.key != key):
-                        event = None
-                        self.skipped += 1
-                    if (
-                        (earlier := events.get(key))
-                        and event
-                        and earlier.revision >= event.revision
-                    ):
-                        # Two writers crossed, which shows only if both events are applied.
-                        self.published.apply(events, doubted, now_ms())
-                        events = {}
-                    events[key] = event
-                    if entry.offset not in own:
-                        doubted.add(key)
+        for entry in entries:
+            key = entry.key.decode(errors="replace")
+            event = read_event(entry.value) if entry.value else None
+            if entry.value and (event is None or event.key != key):
+                event = None
+                self.skipped += 1
+            if (earlier := events.get(key)) and event and earlier.revision >= event.revision:
+                # Two writers crossed, which shows only if both events are applied.
                 self.published.apply(events, doubted, now_ms())
-                self._advance("clusters", entries[-1])
-        return at_end, not doubted
+                events = {}
+            events[key] = event
+            if entry.offset not in own:
+                doubted.add(key)
+        self.published.apply(events, doubted, now_ms())
+        return not doubted
 
     def sweep(self) -> bool:
         self.store.forgotten.require_secret()
@@ -149,3 +162,4 @@ class Replica:
             pass
         while not self.sweep():
             pass
+        self.store.indexer.index()

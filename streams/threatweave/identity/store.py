@@ -8,6 +8,7 @@ from threatweave.domain.clusters import AnalystLink, Evidence, Forget, PageEvide
 from threatweave.identity.database import ANY_OF, Database, to_json
 from threatweave.identity.forgetting import ForgetList, secret_of
 from threatweave.identity.graph import Graph
+from threatweave.identity.indexing import Indexer
 from threatweave.identity.options import ClusterOptions
 
 _AT_ONCE = 0
@@ -20,7 +21,8 @@ class EvidenceStore:
     def __init__(self, database: Database, options: ClusterOptions) -> None:
         self._database = database
         self._secret = secret_of(options)
-        self.graph = Graph(database, options)
+        self.graph = Graph(database)
+        self.indexer = Indexer(database, self.graph, options)
         self.forgotten = ForgetList(self._all("forget"), self._secret)
         self.links: dict[str, list[AnalystLink]] = {}
         """The analysts' current links, by either identifier."""
@@ -100,7 +102,7 @@ class EvidenceStore:
         )
 
     def _reindex(self, old: list[Evidence], new: list[Evidence]) -> None:
-        self.graph.replace(
+        self.indexer.stage(
             (page for page in old if isinstance(page, PageEvidence)),
             (page for page in new if isinstance(page, PageEvidence)),
         )

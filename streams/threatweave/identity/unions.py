@@ -11,16 +11,19 @@ class Unions:
         return self._sets.get(name) or self._sets.setdefault(name, {name})
 
     def join_all(self, names: Iterable[str]) -> None:
-        joined = None
+        sets = self._sets
+        joined: set[str] = set()
         for name in names:
-            other = self.set_of(name)
-            if joined is None:
-                joined = other
+            other = sets.get(name)
+            if other is None:
+                joined.add(name)
+                sets[name] = joined
             elif other is not joined:
                 if len(other) > len(joined):
                     joined, other = other, joined
                 joined |= other
-                self._sets.update(dict.fromkeys(other, joined))
+                for moved in other:
+                    sets[moved] = joined
 
     def sets(self) -> list[set[str]]:
         return list({id(members): members for members in self._sets.values()}.values())

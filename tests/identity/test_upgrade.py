@@ -1,0 +1,46 @@
+"""A store and its two topics, as the release with store format 1 and rules 1 left them."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.identity.world import World, page, sets
+from threatweave.identity.explain import Explainer
+from threatweave.identity.replica import is_resumable
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.fixture
+def world(tmp_path):
+    store = tmp_path / "store.sqlite"
+    store.write_bytes(gzip.decompress((RELEASED / "store-1.db.gz").read_bytes()))
+    world = World(store, retention_days=100_000, start=False)
+    for name, topic in world.topics._asdict().items():
+        records = map(json.loads, (RELEASED / f"{name}-1.jsonl").read_text().splitlines())
+        topic.append([(key.encode(), value and value.encode()) for key, value in records])
+    assert is_resumable(world.database, world.topics, world.options)
+    world.restart()
+    yield world
+    world.database.close()
+
+
+def test_it_opens_whole_with_nothing_to_read_again(world):
+    replica = world.keeper.replica
+    assert (replica.offset("evidence"), replica.offset("clusters")) == (
+        world.topics.evidence.end,
+        world.topics.clusters.end,
+    )
+    explanation = Explainer(replica).explain("telegram:a")
+    assert (explanation.cluster_id, explanation.tlp) == (world.id_of("a"), "red")
+    assert [tie.note for tie in explanation.members if tie.note] == ["Same key"]
+    assert [p.url for p in explanation.members[-1].pages] == ["https://forum.example/t/1"]
+
+
+def test_its_ids_hubs_links_and_forget_list_stay_in_force(world):
+    before = world.id_of("a")
+    world.send(page("new", "b d quiet_heron bitcoin:escrow"), page("again", "q s"), page("grown"))
+    assert world.by_id[before] in sets("a b d linked")
+    assert not any(sets("q s").pop() <= cluster for cluster in world.clusters)
