@@ -74,7 +74,7 @@ def test_the_memory_of_words_is_bounded(monkeypatch):
     monkeypatch.setattr(pieces, "_MOST_WORDS", 100)
     assert_same_tokens([f"the word{number} {'x' * number}" for number in range(300)] * 4)
     assert_same_tokens([" ".join(f"w{number}" for number in range(2000))])
-    assert len(pieces._remembered(TOKENIZER)) < 400
+    assert len(pieces._remembered(TOKENIZER)) <= 100
 
 
 def test_offsets_count_code_points():

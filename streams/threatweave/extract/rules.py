@@ -59,9 +59,8 @@ class RuleExtractor:
             if self._allowed and self._allowed.covers(hit.type, hit.value):
                 continue
             start, end, defanged = source.locate(hit.start, hit.end)
-            findings.append(
-                Finding(hit.type, hit.value, start, end, defanged=defanged or hit.defanged)
-            )
+            defanged |= hit.defanged
+            findings.append(Finding(hit.type, hit.value, start, end, defanged=defanged))
         return findings
 
     def _user_hits(self, text: str) -> Iterator[Hit]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 _WORD = re.compile(r"([^ \t\r\n\u4e00-\u9fff]+|[\u4e00-\u9fff])")
-_MOST_WORDS = 30_000
+_MOST_WORDS = 50_000
 _LONGEST_KEPT_WORD = 24
 _WORDS_PER_CALL = 256
 _ROW_BYTES = 12
@@ -52,11 +52,12 @@ def _look_up(tokenizer: Tokenizer, words: set[str]) -> dict[str, bytes]:
     found = {word: rows for word in words if (rows := memory.get(word)) is not None}
     missing = list(words.difference(found))
     for first in range(0, len(missing), _WORDS_PER_CALL):
-        new = _encode(tokenizer, missing[first : first + _WORDS_PER_CALL])
-        found |= new
-        if len(memory) > _MOST_WORDS:
-            memory.clear()
-        memory |= {word: rows for word, rows in new.items() if len(word) <= _LONGEST_KEPT_WORD}
+        found |= _encode(tokenizer, missing[first : first + _WORDS_PER_CALL])
+    if len(memory) + len(missing) > _MOST_WORDS:
+        # This text's words, among them all the common ones, start the memory anew.
+        memory.clear()
+        missing = list(found)[:_MOST_WORDS]
+    memory |= {word: found[word] for word in missing if len(word) <= _LONGEST_KEPT_WORD}
     return found
 
 

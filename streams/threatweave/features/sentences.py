@@ -9,12 +9,13 @@ _MONTHS = ("Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec")
 _AFTER_NO_ABBREVIATION = "".join(
     rf"(?<!\b{word}\.)" for word in (*_ABBREVIATIONS, *_MONTHS, "[A-Za-z]")
 )
+# It opens with one character class, which `re` skips to at C speed.
 _SENTENCE_END = re.compile(
-    r"[。！？]+[”’」』）]?"
-    rf"|[.!?]{_AFTER_NO_ABBREVIATION}[\"”’)]?(?=[ \t]{{1,2}}[\"“(\[]?[A-ZА-Я])"
+    r"[。！？.!?\n](?:(?<=[。！？])[。！？]*[”’」』）]?"
+    rf"|(?<=[.!?]){_AFTER_NO_ABBREVIATION}[\"”’)]?(?=[ \t]{{1,2}}[\"“(\[]?[A-ZА-Я])"
     # A line break inside a sentence is only a wrap, as in text from a PDF.
-    r"|\n(?<![a-z,]\n)(?<![a-z,][ \r]\n)"
-    r"|\n(?![a-z]+ )"
+    r"|(?<=\n)(?<![a-z,]\n)(?<![a-z,][ \r]\n)"
+    r"|(?<=\n)(?![a-z]+ ))"
 )
 _WORD_CHARACTER = re.compile(r"\w")
 

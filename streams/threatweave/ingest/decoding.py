@@ -32,7 +32,10 @@ _HTML_FRAGMENT = re.compile(
 def decode_text(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
+    # What fits no encoding is most often UTF-8 with a damaged byte.
+    found = chardet.detect(
+        data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )
     if found["encoding"] is None:
         raise BadInputError("the content is binary, not text, HTML or PDF", "unsupported")
     return data.decode(found["encoding"], errors="replace")

@@ -59,11 +59,10 @@ def embedded_message(content: object) -> Message | None:
 def load_json(source: str | bytes) -> object:
     # Unlike msgspec, this parser takes the lone surrogates and raw control characters that
     # crawlers really send.
-    too_deep = too_large(MAX_JSON_DEPTH, what="the JSON nesting", unit="levels")
     try:
         value = json.loads(source, strict=False)
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep() from None
     except json.JSONDecodeError as error:
         problem = error.msg.removesuffix(" at").lower()
         raise BadInputError(f"not valid JSON: {problem} at character {error.pos + 1}") from None
@@ -78,7 +77,11 @@ def load_json(source: str | bytes) -> object:
         if not containers:
             return value
         level = [v for item in containers for v in (item.values() if type(item) is dict else item)]
-    raise too_deep
+    raise _too_deep()
+
+
+def _too_deep() -> BadInputError:
+    return too_large(MAX_JSON_DEPTH, what="the JSON nesting", unit="levels")
 
 
 def _is_message(value: object) -> bool:

@@ -5,14 +5,15 @@ Its time grows with depth times size, and with the square of an element's attrib
 
 import re
 from collections import Counter, defaultdict
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from threatweave.ingest.limits import MAX_HTML_ATTRIBUTES, MAX_HTML_DEPTH, refuse_past
 
 _QUOTED = r"""=\s*+(?:"[^"]*+"?|'[^']*+'?)"""
 _TAG = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)|"
-    rf"<(/?)([a-z][^\s/>]*+)((?:[^>=]++|{_QUOTED}|=)*)",
+    r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea)\b(?:[^<]++|<(?!/\1))*+(?:</\1)?|"
+    rf"(/?)([a-z][^\s/>]*+)((?:[^>=]++|{_QUOTED}|=)*+))",
     re.I | re.S,
 )
 _NEVER_NESTED = frozenset(
@@ -36,7 +37,7 @@ _ALWAYS_QUICK_TAGS = 2000
 _ALWAYS_QUICK_CHARACTERS = 100_000
 
 
-class _Tag(NamedTuple):
+class _Tag(Struct, gc=False):
     name: str
     attributes: str
 
@@ -52,20 +53,21 @@ def check_nesting(html: str) -> None:
     nesting = _Nesting()
     page_attributes: set[str] = set()
     for tag in _TAG.finditer(html):
-        name = (tag[3] or "").lower()
+        _, slash, name, attributes = tag.groups("")
+        name = name.lower()
         if name in ("html", "body"):  # The parser merges the attributes of repeats.
-            page_attributes.update(_attributes(tag[4]))
+            page_attributes.update(_attributes(attributes))
             _refuse_many(page_attributes)
-        elif name and len(tag[4]) > MAX_HTML_ATTRIBUTES:
-            _refuse_many(_attributes(tag[4]))
+        elif len(attributes) > MAX_HTML_ATTRIBUTES:
+            _refuse_many(_attributes(attributes))
         if not name or name in _NEVER_NESTED:
             continue
         if name in _CELLS:
             nesting.start_cell()
-        elif tag[2]:
+        elif slash:
             nesting.end(name)
         else:
-            nesting.start(_Tag(name, tag[4]))
+            nesting.start(_Tag(name, attributes))
 
 
 def _attributes(markup: str) -> set[str]:
@@ -93,13 +95,17 @@ class _Nesting:
             self._end_previous(tag.name)
         self._open.append(tag)
         self._counts[tag.name] += 1
-        refuse_deep(len(self._open))
+        if len(self._open) > MAX_HTML_DEPTH:
+            refuse_deep(len(self._open))
         if self._unclosed and tag.name not in _INLINE:
             self._reopened += sum(map(len, self._unclosed.values()))
             refuse_past(_MAX_REOPENED, self._reopened, what="unclosed HTML markup", unit="copies")
 
     def end(self, name: str) -> None:
-        if not self._counts[name]:
+        if self._open and self._open[-1].name == name:
+            self._open.pop()
+            self._counts[name] -= 1
+        elif not self._counts[name]:
             if self._unclosed.get(name):
                 self._unclosed[name].pop()
         elif name not in _INLINE:
@@ -134,7 +140,8 @@ class _Nesting:
         return next(at for at in range(len(self._open))[::-1] if self._open[at].name == name)
 
     def _pop(self) -> str:
-        name, attributes = self._open.pop()
+        tag = self._open.pop()
+        name, attributes = tag.name, tag.attributes
         self._counts[name] -= 1
         if name in _FORMATTING and self._unclosed[name].count(attributes) < _IDENTICAL_REOPENED:
             self._unclosed[name].append(attributes)

@@ -1,11 +1,12 @@
 """What inline markup means for the text: where words part, and which addresses links add."""
 
 import re
-from typing import NamedTuple
 from urllib.parse import unquote
 
+from msgspec import Struct
 
-class Inline(NamedTuple):
+
+class Inline(Struct, gc=False):
     tag: str
     classes: str
     is_styled: bool
@@ -35,7 +36,9 @@ _ACCOUNT = re.compile(
     r"(mailto|xmpp|tel|tox|bitcoin|ethereum|litecoin|monero|tron):/*([^?/][^?]*)", re.I
 )
 _SHOWN_WORD = re.compile(r"[^\s<>\"'“”‘’,;，。；：（）\u4e00-\u9fff]+")
-_DEFANG_MARKS = str.maketrans("", "", "[](){}")
+_DEFANG_MARKS = re.compile(r"[\[\](){}]")
+_LINE_MARKS = re.compile(r"[\t\r\n]")
+_PREFIX = re.compile(r"\A(?:[a-z]+://|mailto:|xmpp:)?(?:www\.)?")
 
 
 def parts_words(before: str, closed: Inline | None, opened: Inline | None, after: str) -> bool:
@@ -90,7 +93,7 @@ def _is_split_hash(before: str, after: str) -> bool:
 
 def unshown_address(href: str, anchor_text: str) -> str | None:
     """The absolute address in an href, unless the anchor's text shows it already."""
-    href = re.sub(r"[\t\r\n]", "", href).strip()
+    href = _LINE_MARKS.sub("", href).strip()
     if href.startswith("//"):
         href = "https:" + href
     if account := _ACCOUNT.match(href):
@@ -102,7 +105,9 @@ def unshown_address(href: str, anchor_text: str) -> str | None:
         address = target = href
     else:
         return None
-    if _bare(target) in map(_bare, _SHOWN_WORD.findall(anchor_text)):
+    bare = _bare(target)
+    # Most words are far too short to be the address.
+    if any(_bare(w) == bare for w in _SHOWN_WORD.findall(anchor_text) if 2 * len(w) >= len(bare)):
         return None
     return address.replace(" ", "%20").replace("<", "%3C").replace(">", "%3E")
 
@@ -112,8 +117,8 @@ def _dialled(text: str) -> str:
 
 
 def _bare(address: str) -> str:
-    plain = unquote(address).lower().translate(_DEFANG_MARKS)
-    return re.sub(r"^(?:[a-z]+://|mailto:|xmpp:)?(?:www\.)?", "", plain).rstrip("/.")
+    plain = _DEFANG_MARKS.sub("", unquote(address).lower())
+    return _PREFIX.sub("", plain, count=1).rstrip("/.")
 
 
 def cloudflare_email(encoded: str) -> str:

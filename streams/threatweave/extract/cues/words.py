@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache
+from typing import Any
 
 import re2
+from msgspec import Struct
 
 _WORDS = {
     "telegram": """telegram telegramm tg tgram 电报 電報 纸飞机 紙飛機 飞机号 飛機號
@@ -51,7 +52,7 @@ _ENCODED = re.compile(r"[A-Za-z0-9][+/][A-Za-z]{1,3}[+/0-9]|.[A-Za-z0-9]\+[vV]|.
 _RUSSIAN_ENDING = "[а-яё]{0,4}"
 
 
-class Cue(NamedTuple):
+class Cue(Struct, frozen=True, gc=False):
     type: str
     start: int
     end: int
@@ -85,6 +86,7 @@ def _lexicon() -> tuple[Any, dict[str, list[tuple[str, bool, bool]]]]:
     return re2.compile(f"(?i){'|'.join(patterns)}".encode()), meanings
 
 
+@lru_cache(maxsize=1024)
 def _entry(written: str) -> tuple[str, int] | None:
     """The word of the lexicon that a match starts with, and how much of the match it covers."""
     meanings = _lexicon()[1]

@@ -48,9 +48,9 @@ class KnownNames:
         self._index = load_index()
         self._latin_patterns = list(self._index.latin.values())
         self._han_patterns = list(self._index.han.values())
-        # This kind of automaton builds several times faster than the default, for start-up's sake.
+        # This kind builds several times faster than the default, and searches nearly as fast.
         self._latin = BytesAhoCorasick(
-            self._index.latin, implementation=Implementation.NoncontiguousNFA
+            self._index.latin, implementation=Implementation.ContiguousNFA
         )
         self._han = AhoCorasick(self._index.han, matchkind=MatchKind.LeftmostLongest)
 

@@ -15,7 +15,8 @@ LETTER = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ϿЀ-ӿḀ-ỿ"
 LINE_BREAK = r"[ ]{0,2}\r?\n[ >]{0,12}"
 
 # What any value starts with. Other characters are passed over without trying each pattern.
-_FIRST = rf"[{LETTER}_\\/~$%:+.(!\[]"
+# A Markdown link opens with all of the last three, and seldom with a value there.
+_FIRST = rf"[{LETTER}_\\/~$%:+.]|\([/.#d]|!\[[\w .-]{{1,80}}\.|\[[Hh]"
 # Most long hex in a URL is a cache key. These places name a sample, a wallet or a weakness.
 _NAMED_INSIDE = re.compile(
     r"[/Cc](?:(?<=/)(?:files?|samples?|analysis|address|techniques)/(?=[A-Za-z0-9]++(?![.-]))"
@@ -69,7 +70,8 @@ class Scanner:
         position = 0
         for word in self._words.finditer(source.text.encode("ascii", "replace")):
             start, end = word.span()
-            position = self._read(source, start if start > position else position, end, hits)
+            if end > position:
+                position = self._read(source, start if start > position else position, end, hits)
         return hits
 
     def _read(self, source: Refanged, position: int, end: int, hits: list[Hit]) -> int:

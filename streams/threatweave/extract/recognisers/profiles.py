@@ -46,6 +46,7 @@ _BY_HOST = {
     for kind, hosts, prefix in _PROFILES
     for host in hosts.split()
 }
+_HOSTS = tuple(_BY_HOST)
 _SITE_PREFIX = re.compile(r"(?:www|m|mobile|web|old|new|np|[a-z]{2}(?:-[a-z]{2})?)\.(?=.+\.)")
 _COMMON_PAGES = """about account accounts api blog business careers contact developer developers
     download explore faq help home jobs legal login logout messages notifications policies policy
@@ -78,6 +79,8 @@ _CHINESE = re.compile(f"[{HAN}]")
 
 def read_profile(text: str, host: Hit, rest: str) -> list[Hit]:
     """The account that a URL names. `rest` is the part after its host."""
+    if not host.value.endswith(_HOSTS):
+        return []
     prefix = _SITE_PREFIX.match(host.value)
     profile = _BY_HOST.get(host.value[prefix.end() :] if prefix else host.value)
     if not profile or not (match := re.match(profile[1], rest)):

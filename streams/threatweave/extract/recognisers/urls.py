@@ -27,7 +27,7 @@ _SEPARATOR = (
 _TAIL = re.compile(
     rf"(?:[{_PLAIN}]++|{_SEPARATOR}|\([{_PLAIN},]*+\)|\[[{_PLAIN}]*+\]"
     rf"|\{{[{_PLAIN}]*+\}}|\*(?=[A-Za-z0-9])(?<!\*\*)"
-    rf"|(?<=[/=])[{HAN}]{{1,40}}+(?=[/&]|[0-9x_-]{{0,20}}+\.[a-z]{{2,4}}(?![a-z.])))*"
+    rf"|(?<=[/=])[{HAN}]{{1,40}}+(?=[/&]|[0-9x_-]{{0,20}}+\.[a-z]{{2,4}}(?![a-z.])))*+"
 )
 _PORT = re.compile(r"(?::[0-9]{1,5}(?![0-9]))?")
 _NOT_A_PATH = re.compile(rf"/(?:{IPV4_SHAPE}|[0-9]{{1,5}}|(?i:tcp|udp))(?![A-Za-z0-9/_-]|\.\w)")
@@ -85,11 +85,12 @@ def _read_rest(text: str, start: int) -> tuple[str, int]:
 
 
 def _read_url(source: Refanged, match: re.Match[str]) -> list[Hit]:
-    text, start = source.text, match.start()
-    authority = _AUTHORITY.match(text, match.end())
+    text, (start, end) = source.text, match.span()
+    authority = _AUTHORITY.match(text, end)
     if not authority:
         return []
-    host = authority["host"].lower()
+    user, host = authority.groups("")
+    host = host.lower()
     if host[0] == "[":
         kind, value = "ipv6", normal_ipv6(host[1:-1]) or ""
         host = f"[{value}]"
@@ -109,9 +110,7 @@ def _read_url(source: Refanged, match: re.Match[str]) -> list[Hit]:
     if scheme not in ("https", "http") and (form := _DEFANGED_SCHEME.fullmatch(scheme)):
         scheme = f"http{form['secure']}" if form["http"] else scheme.replace("x", "t")
     host_hit.defanged = scheme != written
-    url = Hit(
-        "url", f"{scheme}://{authority['user'] or ''}{host}{rest}", start, end, scheme != written
-    )
+    url = Hit("url", f"{scheme}://{user}{host}{rest}", start, end, host_hit.defanged)
     return [url, host_hit, *read_profile(text, host_hit, rest)] if kind else [url]
 
 

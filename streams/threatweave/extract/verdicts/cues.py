@@ -147,9 +147,11 @@ def threat_words(text: str, *, enough: int) -> int:
     seen = set()
     for start in range(0, len(text), 8192):
         part = text[start : start + 8192].lower()
-        seen |= {part[a:b] for a, b, cue in _cues(part) if cue in (Cue.MALICIOUS, Cue.THREAT)}
-        if len(seen) >= enough:
-            break
+        for first, last, cue in _cues(part):
+            if cue in (Cue.MALICIOUS, Cue.THREAT):
+                seen.add(part[first:last])
+                if len(seen) >= enough:
+                    return enough
     return len(seen)
 
 

@@ -12,7 +12,9 @@ from threatweave.extract.verdicts.cues import Cue, cue_after, cue_before
 from threatweave.extract.verdicts.sections import Kind, Sections
 
 _CONTEXT = 240
-_SENTENCE_END = re.compile(r"[。！？]|(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?][\"”’*)]*\s")
+_SENTENCE_END = re.compile(
+    r"[。！？.!?](?:(?<=[。！？])|(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)[\"”’*)]*\s)"
+)
 # A line break ends a sentence unless the line was only wrapped.
 _HARD_BREAK = re.compile(r"\n\s*\n|\n(?=\W*[A-ZА-Я\u3400-\u9fff])")
 _LIST_GLUE = re.compile(r"(?:[\W\d_]|\b(?:and|or|port)\b|[和及或与]|以及|端口)*")

@@ -10,7 +10,7 @@ from threatweave.domain.documents import ParsedText
 Kind = Literal["indicators", "references", "other"]
 
 # A table's heading row may be longer than a heading; only its first cell is read.
-_SHORT_LINE = re.compile(r"^(?:[^\n\t|]{2,90}$|\|?[^\n\t|]{2,30}(?=[\t|]))", re.M)
+_SHORT_LINE = re.compile(r"\n([^\n\t|]{2,90}+$|\|?[^\n\t|]{2,30}+(?=[\t|]))", re.M)
 _MARKED_LEVEL = re.compile(r"(#{1,6}|={1,6}) ")
 _DECORATION = " \t#=*_>[]【】:：|—–-"
 _NUMBERING = re.compile(
@@ -92,11 +92,11 @@ def _headings(parsed: ParsedText) -> Iterator[_Heading]:
         elif element.tag in _PAGE_FURNITURE:
             yield _Heading(element.start, "other", None)
             yield _Heading(element.end, "other", None)
-    for line in _SHORT_LINE.finditer(parsed.text):
-        marked = _MARKED_LEVEL.match(line[0])
+    for line in _SHORT_LINE.finditer(f"\n{parsed.text}"):
+        marked = _MARKED_LEVEL.match(line[1])
         level = len(marked[1]) if marked else levels.get(line.start())
-        kind = _kind(line[0])
-        is_cell = parsed.text[line.end() : line.end() + 1] in ("\t", "|")
+        kind = _kind(line[1])
+        is_cell = parsed.text[line.end() - 1 : line.end()] in ("\t", "|")
         if (kind or level) and (kind == "indicators" or not is_cell):
             yield _Heading(line.start(), kind, level)
 
