@@ -32,13 +32,13 @@ FLAT_GROWTH = 1.05
 @contextmanager
 def fresh_stream() -> Iterator[Stream]:
     with (
-        servers.broker() as broker,
+        servers.group_broker() as broker,
         tempfile.TemporaryDirectory() as folder,
         Stream(broker, Path(folder), KAFKA__PARTITIONS=4) as stream,
     ):
         try:
             yield stream
-        except AssertionError:
+        except Exception:
             for worker in stream.workers[-3:]:
                 click.echo("".join(worker.lines[-40:]), err=True)
             raise
@@ -59,11 +59,15 @@ def run(faults: int, documents: int, seed: int) -> None:
     with multiprocessing.Pool(1) as pool:
         reference = pool.apply_async(clean_run, [messages])
         planned, started = plan(faults, seed), time.monotonic()
+
+        def report(fault: str) -> None:
+            click.echo(f"{time.monotonic() - started:6.0f} s  survived {fault}")
+
         with (
             fresh_stream() as stream,
             Campaign(stream, seed, batch_size=32, triton_seconds=20) as campaign,
         ):
-            campaign.run(planned, messages, lambda fault: click.echo(f"  survived {fault}"))
+            campaign.run(planned, messages, report)
             ledger = settle(stream, messages)
         ledger.assert_same(reference.get())
     click.echo(

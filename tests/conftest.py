@@ -28,7 +28,8 @@ def broker(backend):
     """A broker's address."""
     from tests.runtime import servers
 
-    with servers.kafka_container() if backend == "containers" else servers.broker() as address:
+    start = servers.kafka_container if backend == "containers" else servers.group_broker
+    with start() as address:
         yield address
 
 

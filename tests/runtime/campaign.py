@@ -14,6 +14,7 @@ from threatweave.inference.server import LocalTriton
 FAULTS = (
     "sigkill",
     "sigterm",
+    "sigterm_all",
     "join_and_leave",
     "kill_cluster_writer",
     "freeze_worker",
@@ -118,6 +119,13 @@ class Campaign(contextlib.ExitStack):
         self._mid_flow(load)
         assert self._take().stop() == 0
 
+    def sigterm_all(self, load):
+        self._mid_flow(load)
+        for worker in self._workers:
+            worker.process.terminate()
+        while self._workers:
+            assert self._take().wait() == 0
+
     def join_and_leave(self, load):
         self._start_worker().wait_for_log("Joining")
         self._mid_flow(load)
@@ -138,7 +146,6 @@ class Campaign(contextlib.ExitStack):
         writer.process.send_signal(signal.SIGCONT)
 
     def agent_exception(self, load):
-        """In one worker only: if all leave at once, Tansu may keep a departed leader for ever."""
         worker = self._take()
         worker.process.send_signal(signal.SIGUSR1)
         worker.wait_for_log("Armed")

@@ -196,14 +196,14 @@ class Stream:
         self.wait_until(lambda: len(self.messages(topic)) >= count, topic)
         return self.messages(topic)
 
-    def wait_until(self, condition, what, seconds=DEADLINE_SECONDS):
+    def wait_until(self, condition, what):
         def holds():
             alive = not self.workers or any(worker.running for worker in self.workers)
             met = condition()
             assert met or alive, f"no worker is left:\n{self.workers[-1].log}"
             return met
 
-        return wait_until(holds, what, seconds)
+        return wait_until(holds, what)
 
     def live_clusters(self):
         """The members of each cluster, as `type:value`, from each key's last record."""

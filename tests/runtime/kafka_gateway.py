@@ -20,10 +20,11 @@ USER, PASSWORD, TOKEN = "analyst", "correct horse 马", "token.of.analyst"
 
 
 class KafkaGateway:
-    def __init__(self, broker, *, tls=None, mechanism=None):
+    def __init__(self, broker, *, tls=None, mechanism=None, coordinator=None):
         host, port = broker.rsplit(":", 1)
         self._broker = (host, int(port))
-        self._tls, self._mechanism = tls, mechanism
+        self._tls, self._mechanism, self._coordinator = tls, mechanism, coordinator
+        self._versions = HIGHEST_VERSIONS | (coordinator.versions if coordinator else {})
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._port = self._listener.getsockname()[1]
         self._connections = set()
@@ -62,6 +63,7 @@ class KafkaGateway:
             if self._tls:
                 client = stack.enter_context(self._tls.wrap_socket(client, server_side=True))
             upstream = stack.enter_context(socket.create_connection(self._broker))
+            upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             for connection in (client, upstream):
                 self._connections.add(connection)
                 stack.callback(self._connections.discard, connection)
@@ -79,6 +81,8 @@ class KafkaGateway:
                 return
             elif key == PRODUCE and (refusal := self._refusal(body)):
                 _send(client, correlation + refusal)
+            elif self._coordinator and (answer := self._coordinator.answer(key, body)):
+                _send(client, correlation + answer)
             else:
                 _send(upstream, request)
                 _send(client, self._rewritten(key, version, _receive(upstream)))
@@ -109,7 +113,7 @@ class KafkaGateway:
         patched = bytearray(response)
         for start in range(first, first + count * width, width):
             api, _, highest = struct.unpack_from(">hhh", patched, start)
-            struct.pack_into(">h", patched, start + 4, min(highest, HIGHEST_VERSIONS.get(api, 99)))
+            struct.pack_into(">h", patched, start + 4, min(highest, self._versions.get(api, 99)))
         return bytes(patched)
 
 

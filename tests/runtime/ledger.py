@@ -6,12 +6,10 @@ import random
 from collections import Counter
 from typing import NamedTuple
 
-from tests.runtime.servers import DEADLINE_SECONDS
 from threatweave.identity.batch import clusters_of
 from threatweave.identity.evidence import evidence_record
 from threatweave.ingest.messages import read_message
 
-FLOW_SECONDS = 6 * DEADLINE_SECONDS
 OUTPUTS = ("entities", "documents")
 
 
@@ -80,7 +78,8 @@ class Ledger(NamedTuple):
 
 def settle(stream, messages):
     """Waits for the last commit, checks that every input is accounted for, returns the ledger."""
-    stream.wait_until(lambda: stream.committed() >= len(messages), "the last commit", FLOW_SECONDS)
+    while (done := stream.committed()) < len(messages):
+        stream.wait_until(lambda done=done: stream.committed() > done, "the next commit")
     for topic in (*OUTPUTS, "dead_letters"):
         stream.catch_up(topic)
     clusters = clusters_of(message.value() for message in stream.catch_up("evidence"))
