@@ -10,6 +10,7 @@ import asyncio
 import logging
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, cast
 
 from faust.transport.consumer import RecordMap
@@ -129,6 +130,11 @@ class LosslessConsumer(Consumer):
         """Faust's warnings would fire in every outage; the lag and progress metrics say more."""
 
     async def _drain_messages(self, fetcher: ServiceT) -> None:
+        # Faust takes its own cancellation for a crash when the worker stops in a rebalance.
+        with suppress(asyncio.CancelledError):
+            await self._keep_fetching(fetcher)
+
+    async def _keep_fetching(self, fetcher: ServiceT) -> None:
         while not (self.should_stop or fetcher.should_stop):
             await self._flowing()
             partitions = self.assignment()
