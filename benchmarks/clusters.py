@@ -2,13 +2,15 @@
 
     python -m benchmarks.clusters --identifiers 100000
 
-stream   Evidence arrives a batch at a time, and each is published before the next.
+stream   Evidence arrives a batch at a time, and each is published before the next. With
+         --behind N, every fifth batch has N records, as when the writer has fallen behind.
 rebuild  The store is lost and the topics are compacted: come back, and publish nothing. So this
          also checks the stream's clusters against a recomputation.
 backlog  With --backlog-only, instead: all the evidence is waiting. The quickest way to the quality.
 
-The writer is the real one, on a real store. Files stand in for the two topics, so the rates leave
-out the broker. Each phase has a process of its own, so the peak memory is the writer's alone.
+The writer is the real one, on a real store. Files stand in for the two topics; --broker repeats the
+rebuild from the tests' Kafka broker. Each phase has a process of its own, so the peak memory is the
+writer's alone.
 """
 
 import argparse
@@ -19,13 +21,13 @@ import resource
 import tempfile
 import time
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
-from itertools import chain, islice
+from contextlib import closing, contextmanager, nullcontext
+from itertools import chain, cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -36,6 +38,9 @@ from threatweave.identity.keeper import Keeper
 from threatweave.identity.options import ClusterOptions
 from threatweave.identity.replica import BATCH, Entry, Replica, Topics
 from threatweave.identity.unions import Unions
+
+if TYPE_CHECKING:
+    from threatweave.settings import Settings
 
 
 class FileTopic:
@@ -84,43 +89,84 @@ def generate(folder: Path, options: dict[str, Any]) -> None:
             file.write(b"%s\t%s\n" % (record.key.encode(), msgspec.json.encode(record)))
 
 
-def write_clusters(folder: Path, batch: int | None) -> dict[str, float]:
-    """Starts with no store. With `batch`, feeds it the input; else the topics are all there is."""
-    evidence, clusters = FileTopic(folder / "evidence"), FileTopic(folder / "clusters")
-    events_before = len(clusters)
-    records = 0 if batch else len(evidence)
-    source = records_of(folder / "input")
+def file_topics(folder: Path) -> Topics:
+    return Topics(FileTopic(folder / "evidence"), FileTopic(folder / "clusters"))
+
+
+@contextmanager
+def new_writer(folder: Path, topics: Topics, figures: dict[str, Any]) -> Iterator[Keeper]:
+    """Starts with no store, and adds to the figures what the block cost."""
     store = folder / "store.sqlite"
     store.unlink(missing_ok=True)
-    started, progress = time.perf_counter(), [(0, time.process_time())]
+    started, cpu_started = time.perf_counter(), time.process_time()
     with closing(Database(store)) as database:
-        keeper = Keeper(Replica(database, Topics(evidence, clusters), ClusterOptions()))
-        while True:
-            fed = len(evidence.append(list(islice(source, batch or 0))))
-            records += fed
-            while not keeper.step():
-                pass
-            if not fed:
-                break
-            progress.append((records, time.process_time()))
-        hubs = len(keeper.replica.store.graph.hubs)
-    progress.append((records, time.process_time()))
-
-    def rate_after(share: float) -> int:
-        done, then = max(point for point in progress if point[0] <= share * records)
-        return round((records - done) / (progress[-1][1] - then))
-
-    return {
-        "records": records,
-        "events": len(clusters) - events_before,
-        "hubs": hubs,
+        keeper = Keeper(Replica(database, topics, ClusterOptions()))
+        yield keeper
+    figures |= {
+        "events": keeper.actions.total(),
+        "hubs": len(keeper.replica.store.graph.hubs),
         "seconds": round(time.perf_counter() - started, 1),
-        "cpu_seconds": round(progress[-1][1] - progress[0][1], 1),
-        "records_a_cpu_second": rate_after(0),
-        **({"in_the_last_tenth": rate_after(0.9)} if batch else {}),
+        "cpu_seconds": round(time.process_time() - cpu_started, 1),
         "peak_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024),
         "store_mb": round(store.stat().st_size / 2**20),
     }
+
+
+def settle(keeper: Keeper) -> float:
+    """Returns the CPU seconds that it took."""
+    started = time.process_time()
+    while not keeper.step():
+        pass
+    return time.process_time() - started
+
+
+def stream(folder: Path, sizes: list[int]) -> dict[str, Any]:
+    topics, source = file_topics(folder), records_of(folder / "input")
+    costs: dict[int, list[tuple[int, float]]] = defaultdict(list)
+    figures: dict[str, Any] = {}
+    with new_writer(folder, topics, figures) as keeper:
+        for size in cycle(sizes):
+            if not (fed := len(topics.evidence.append(list(islice(source, size))))):
+                break
+            costs[size].append((fed, settle(keeper)))
+    rates = {
+        size: {"all": rate(batches), "last_tenth": rate(batches[len(batches) * 9 // 10 :])}
+        for size, batches in costs.items()
+    }
+    records = sum(fed for batches in costs.values() for fed, _ in batches)
+    return {"records": records, "records_a_cpu_second_by_batch": rates} | figures
+
+
+def rate(batches: list[tuple[int, float]]) -> int:
+    return round(sum(fed for fed, _ in batches) / sum(seconds for _, seconds in batches))
+
+
+def catch_up(folder: Path, settings: "Settings | None" = None) -> dict[str, Any]:
+    """From the files, or from the broker of these settings."""
+    figures: dict[str, Any] = {}
+    records = len(FileTopic(folder / "evidence"))
+    if settings:
+        from threatweave.runtime.clustering.topics import open_topics
+    with (
+        open_topics(settings) if settings else nullcontext(file_topics(folder)) as topics,
+        new_writer(folder, topics, figures) as keeper,
+    ):
+        seconds = settle(keeper)
+    return {"records": records, "records_a_cpu_second": round(records / seconds)} | figures
+
+
+def catch_up_from_broker(folder: Path) -> Any:
+    from tests.runtime.harness import Stream
+    from tests.runtime.servers import broker
+    from threatweave.runtime.clustering.topics import open_topics
+
+    with broker() as address, Stream(address, folder) as service:
+        with open_topics(service.settings) as topics:
+            for name, topic in topics._asdict().items():
+                source = records_of(folder / name)
+                while topic.append(list(islice(source, BATCH))):
+                    pass
+        return apart(catch_up, folder, service.settings)
 
 
 def compact(folder: Path) -> None:
@@ -181,9 +227,15 @@ def main() -> None:
     parser.add_argument("--false-links", type=float, default=0.03, help="share of the groups")
     parser.add_argument("--median-pages", type=float, default=2, help="pages of the median owner")
     parser.add_argument("--batch", type=int, default=BATCH, help="records between publications")
+    parser.add_argument("--behind", type=int, help="records in every fifth batch")
+    parser.add_argument("--broker", action="store_true", help="also rebuild from a broker")
     parser.add_argument("--backlog-only", action="store_true", help="enough for the quality")
-    options = vars(parser.parse_args())
-    batch, backlog_only = options.pop("batch"), options.pop("backlog_only")
+    given = parser.parse_args()
+    options = {
+        name: getattr(given, name)
+        for name in ("identifiers", "seed", "false_links", "median_pages")
+    }
+    sizes = [given.batch] * 4 + [given.behind or given.batch]
 
     def report(name: str, result: Any) -> Any:
         print(name, json.dumps(result), flush=True)
@@ -192,14 +244,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="threatweave-benchmark-") as name:
         folder = Path(name)
         apart(generate, folder, report("ecosystem", options))
-        if backlog_only:
-            (folder / "evidence").hardlink_to(folder / "input")
-            report("backlog", apart(write_clusters, folder, None))
+        if given.backlog_only:
+            (folder / "input").rename(folder / "evidence")
+            report("backlog", apart(catch_up, folder))
         else:
-            report("stream", apart(write_clusters, folder, batch))
+            report("stream", apart(stream, folder, sizes))
         apart(compact, folder)
         report("b_cubed", apart(score, folder))
-        if not backlog_only and report("rebuild", apart(write_clusters, folder, None))["events"]:
+        events = 0
+        if not given.backlog_only:
+            events += report("rebuild", apart(catch_up, folder))["events"]
+        if given.broker:
+            events += report("rebuild_from_broker", catch_up_from_broker(folder))["events"]
+        if events:
             raise SystemExit("The rebuilt store disagreed with the cluster topic.")
 
 
