@@ -73,7 +73,9 @@ def reference_clusters(records, options, forgotten=frozenset()):
                 offers[len(set(wordings)), len(core & set().union(*members)), max(scores)] += [core]
         best = offers[max(offers)] if offers else []
         has_own_page = any(len(members) > 1 and members <= fringe for members, *_ in groups)
-        attached.append(fringe | best[0] if len(best) == 1 and not has_own_page else fringe)
+        hangs_by_a_thread = len(fringe) > 2 and best and max(offers)[:2] == (1, 1)
+        joins = len(best) == 1 and not has_own_page and not hangs_by_a_thread
+        attached.append(fringe | best[0] if joins else fringe)
     blocks = components(everyone, cores + attached)
     joins = [one | other for one, other in combinations(blocks, 2) if corroborated(one, other)]
     fellows = [(a, b) for a, b in combinations(hubs, 2) if a in hubs[b] and b in hubs[a]]

@@ -42,6 +42,14 @@ def test_one_page_adds_new_identifiers_to_an_established_cluster():
     assert clusters(*established("a b"), page("new", "b c d")) == sets("a b c d")
 
 
+def test_three_new_ones_need_a_second_member_or_a_second_page():
+    records = [*established("a b"), page("new", "b c d e")]
+    assert clusters(*records) == sets("a b", "c d e")
+    assert clusters(*records, page("mirror", "b c d e", wording="new")) == sets("a b", "c d e")
+    assert clusters(*records, page("another", "a e")) == sets("a b c d e")
+    assert clusters(*established("a b"), page("new", "a b c d e")) == sets("a b c d e")
+
+
 def test_one_page_does_not_join_established_clusters_in_any_order():
     records = [*established("a b"), *established("c d"), page("bridge", "b c")]
     for order in list(permutations(records))[::7]:

@@ -44,3 +44,15 @@ def test_its_ids_hubs_links_and_forget_list_stay_in_force(world):
     world.send(page("new", "b d quiet_heron bitcoin:escrow"), page("again", "q s"), page("grown"))
     assert world.by_id[before] in sets("a b d linked")
     assert not any(sets("q s").pop() <= cluster for cluster in world.clusters)
+
+
+def test_only_the_clusters_that_the_new_rules_change_are_published(world):
+    before = world.by_id
+    victims = world.id_of("victim")
+    parted, kept = world.send()
+    assert (parted.split_from, kept.cluster_id, kept.revision) == (victims, victims, 2)
+    assert world.clusters - set(before.values()) == sets(
+        "victim email:victim", "bitcoin:fake email:fake qq:1"
+    )
+    world.lose_store()
+    assert world.send() == []

@@ -5,6 +5,7 @@
 3. The other identifiers form fringes, connected by any group. A fringe joins the one core that
    has the best claim to it, so it never connects two. A core and its fringes are a block. So is
    a fringe that some page groups with no core in sight: it may well have an owner of its own.
+   So may a large fringe that one page ties to just one member of the core.
 4. Blocks join where enough differently worded pages span both, or an analyst says so. So do
    hubs that are each other's companions.
 5. A result that holds both sides of a cannot-link is cut at its weakest links.
@@ -25,6 +26,8 @@ from threatweave.identity.store import EvidenceStore
 from threatweave.identity.unions import Unions
 
 Members = frozenset[str]
+MAX_NEWCOMERS = 2
+"""What one page can add to an established cluster of which it names a single member."""
 
 
 class _Fringe(Struct, eq=False):
@@ -164,7 +167,10 @@ class Policy:
         own = frozenset(members)
         if touched and any(len(c.linked) > 1 and own.issuperset(c.linked) for c in seen):
             touched.clear()
-        fringe = _Fringe(own, _best_core(touched) or own, contested=len(touched) > 1)
+        best = _best_core(touched)
+        if best and len(own) > MAX_NEWCOMERS and _strength(touched[best])[:2] == (1, 1):
+            best = None
+        fringe = _Fringe(own, best or own, contested=len(touched) > 1)
         self._fringes.update(dict.fromkeys(members, fringe))
         return fringe
 
@@ -251,17 +257,19 @@ class Policy:
         yield from (members.intersection(claim.linked) for claim in claims)
 
 
+def _strength(contacts: list[tuple[Claim, str]]) -> tuple[int, int, float]:
+    """Of a fringe's tie to a core: independent pages, then members named, then score."""
+    return (
+        len({wording for claim, _ in contacts for wording in claim.wordings}),
+        len({partner for _, partner in contacts}),
+        max(claim.score for claim, _ in contacts),
+    )
+
+
 def _best_core(touched: dict[Members, list[tuple[Claim, str]]]) -> Members | None:
-    """By independent pages, then members named, then score. A tie accuses neither."""
+    """A tie accuses neither."""
     if len(touched) < 2:
         return next(iter(touched), None)
-    strengths = {
-        core: (
-            len({wording for claim, _ in contacts for wording in claim.wordings}),
-            len({partner for _, partner in contacts}),
-            max(claim.score for claim, _ in contacts),
-        )
-        for core, contacts in touched.items()
-    }
+    strengths = {core: _strength(contacts) for core, contacts in touched.items()}
     best, second, *_ = sorted(strengths, key=strengths.__getitem__, reverse=True)
     return best if strengths[best] > strengths[second] else None

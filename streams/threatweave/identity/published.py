@@ -47,7 +47,9 @@ def read_event(value: bytes) -> ClusterEvent | None:
 def content_digest(event: ClusterEvent) -> str:
     """Differs when consumers need a new revision."""
     content = (event.members, event.member_count, event.evidence, event.evidence_count)
-    encoded = msgspec.json.encode((content, event.analyst_links, event.tlp, event.models))
+    # New rules that leave a cluster as it was are no reason to publish it again.
+    models = event.models | {"clusters": "1"}
+    encoded = msgspec.json.encode((content, event.analyst_links, event.tlp, models))
     return hashlib.blake2b(encoded, digest_size=8).hexdigest()
 
 

@@ -49,10 +49,10 @@ def _made_with(options: ClusterOptions) -> list[object]:
 
 
 def is_resumable(database: Database, topics: Topics, options: ClusterOptions) -> bool:
-    """Whether this store was built from these very topics, by this release's rules."""
+    """Whether this store was built from these very topics, with these settings."""
     if database.value("PRAGMA user_version") != FORMAT:
         return False
-    if database.recall("made with", _made_with(options)) != _made_with(options):
+    if database.recall("made with", _made_with(options))[1:] != _made_with(options)[1:]:
         return False
     for name, topic in topics._asdict().items():
         if last := database.recall(f"last of {name}"):
@@ -75,6 +75,9 @@ class Replica:
         self.published = PublishedClusters(database)
         self.skipped = 0
         """Records on either topic that are not ours."""
+        if database.recall("made with", [POLICY_VERSION])[0] != POLICY_VERSION:
+            for table in ("mentions", "placements"):
+                database.run(f"INSERT OR IGNORE INTO dirty SELECT name FROM {table}")
         database.remember("made with", _made_with(options))
 
     def offset(self, topic: str) -> int:

@@ -11,7 +11,8 @@ from threatweave.domain.tlp import strictest
 from threatweave.identity.graph import Graph
 from threatweave.identity.policy import Members, Policy
 
-POLICY_VERSION = "1"
+POLICY_VERSION = "2"
+"""A new one has every cluster checked again. If it changes the index, raise FORMAT too."""
 MAX_EVENT_BYTES = 512_000
 MAX_EVIDENCE = 1000
 
