@@ -1,6 +1,6 @@
 import pytest
 
-from tests.identity.world import World, link, page, sets
+from tests.identity.world import World, encoded, link, page, sets
 from threatweave.domain.errors import SetupError
 from threatweave.identity import store
 
@@ -73,6 +73,37 @@ def test_a_plain_value_goes_under_every_type_and_from_addresses_and_notes(world,
     world.send(world.forget_record("*:quiet_heron"))
     assert traces(world, tmp_path) == []
     assert sets("h i", "j k l") < world.clusters
+
+
+@pytest.mark.parametrize("name", [NAME, "*:quiet_heron"])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://t.me/Quiet_Heron",
+        "https://quiet_heron.blog.example/",
+        "https://forum.example/members/1041-quiet_heron.html",
+        "https://forum.example/用户quiet_heron",
+    ],
+)
+def test_it_leaves_the_address_of_a_page_that_does_not_group_it(name, address):
+    world = World()
+    world.send(page(address, "j k", url=address, wording="1"))
+    world.send(world.forget_record(name))
+    assert traces(world) == []
+    assert world.clusters == sets("j k")
+
+
+def test_a_phone_number_leaves_an_address_that_has_no_plus():
+    world = World()
+    world.send(world.forget_record("*:+442079460958"), page("1", "j k", url="wa.me/442079460958"))
+    assert not any(b"442079460958" in entry.value for entry in world.topics.evidence.compacted())
+
+
+def test_a_short_handle_spares_the_addresses_of_a_site_named_alike():
+    world = World()
+    record = page("forum-1", "j k", url="https://forum.example/1")
+    world.send(world.forget_record("*:forum"), record)
+    assert world.topics.evidence.compacted()[-2][1:] == encoded(record)
 
 
 def test_a_typed_name_spares_its_namesakes(world):

@@ -112,6 +112,8 @@ class Forget(Statement, kw_only=True, tag="forget"):
     key_check: str
     """Shows whether the reader has the secret that the digest was made with."""
     digest: str
+    spelling: str = ""
+    """A digest of the value alone, to find it in URLs, document ids and notes."""
     applied: bool = False
     """Set by the cluster writer once the store and both topics are clean."""
 

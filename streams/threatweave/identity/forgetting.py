@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -13,6 +13,11 @@ from threatweave.domain.errors import SetupError
 from threatweave.identity.options import ClusterOptions
 
 ANY_TYPE = "*"
+
+# A shorter one, such as `forum`, would take with it the URL of every page of forum.example.
+_SHORTEST_PART = 8
+_PIECES_A_PART = 8
+_PIECE = re.compile(r"[a-z0-9_]+|[^\Wa-z0-9_]+")
 
 
 def secret_of(options: ClusterOptions) -> bytes:
@@ -45,7 +50,8 @@ class ForgetList:
 
     def __init__(self, records: Iterable[Forget], secret: bytes) -> None:
         self.records = list(records)
-        self.digests = {record.digest for record in self.records}
+        self._digests = {record.digest for record in self.records}
+        self._in_text = self._digests | {r.spelling for r in self.records if r.spelling}
         self._secret = secret
         # Entries from before a secret was set stay in force.
         candidates = [
@@ -64,6 +70,9 @@ class ForgetList:
                 " set clusters.forget_secret_file to it"
             )
 
+    def exceeds(self, earlier: "ForgetList") -> bool:
+        return bool(self._digests - earlier._digests or self._in_text - earlier._in_text)
+
     def new_record(self, name: str, observed_at: int) -> Forget:
         # One salt for the whole list keeps a look-up at one hash.
         key = _Key(self._keys[0].salt if self._keys else secrets.token_hex(16), self._secret)
@@ -74,6 +83,7 @@ class ForgetList:
             salt=key.salt,
             key_check=key.check,
             digest=digest,
+            spelling=key.digest(f"{ANY_TYPE}:{_spelling(name)}"),
         )
 
     def records_of(self, name: str) -> list[Forget]:
@@ -83,7 +93,7 @@ class ForgetList:
     def holds(self, name: str) -> bool:
         untyped = f"{ANY_TYPE}:{name.partition(':')[2]}"
         return any(
-            key.digest(name) in self.digests or key.digest(untyped) in self.digests
+            key.digest(name) in self._digests or key.digest(untyped) in self._digests
             for key in self._keys
         )
 
@@ -121,9 +131,24 @@ class ForgetList:
         if not text:
             return False
         text = unquote(text).lower()
-        if any(name.partition(":")[2].lower().lstrip("+") in text for name in gone):
-            return True
-        words = {word.strip("@.") for word in re.findall(r"[\w@.+-]+", text)}
-        return any(
-            key.digest(f"{ANY_TYPE}:{word}") in self.digests for key in self._keys for word in words
+        return any(_spelling(name) in text for name in gone) or any(
+            key.digest(f"{ANY_TYPE}:{word}") in self._in_text
+            for word in _words(text)
+            for key in self._keys
         )
+
+
+def _spelling(name: str) -> str:
+    return name.partition(":")[2].lower().lstrip("+")
+
+
+def _words(text: str) -> Iterator[str]:
+    """What could be an identifier's value: `profile-quiet_heron.html` holds `quiet_heron`."""
+    for word in re.findall(r"[\w@.+-]+", text):
+        yield word.strip("@.")
+        if len(word) > _SHORTEST_PART:
+            pieces = [piece.span() for piece in _PIECE.finditer(word)]
+            for index, (start, _) in enumerate(pieces):
+                for _, end in pieces[index : index + _PIECES_A_PART]:
+                    if _SHORTEST_PART <= end - start < len(word):
+                        yield word[start:end]

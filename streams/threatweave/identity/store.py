@@ -58,9 +58,9 @@ class EvidenceStore:
         if forgets:
             # These go first, so that what they name is never written.
             self._apply(forgets)
-            known = self.forgotten.digests
+            known = self.forgotten
             self.forgotten = ForgetList(self._all("forget"), self._secret)
-            if self.forgotten.digests - known:
+            if self.forgotten.exceeds(known):
                 self._start_sweep()
             changes = {key: new for key, new in changes.items() if key not in forgets}
         if not self.forgotten.is_readable:
