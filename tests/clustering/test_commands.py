@@ -43,7 +43,10 @@ def test_an_identifier_is_taken_as_people_write_it(written, pattern):
 
 @pytest.mark.parametrize(
     "written",
-    ["", "telegarm:heron", "two words", "a@example.org b@example.org", "a\x1b[2J", "x" * 2000],
+    [
+        *("", "telegarm:heron", "two words", "a\x1b[2J", "x" * 2000, "phone:442079460958"),
+        *("a@example.org b@example.org", "email:a@example.org, b@example.org", "heron,egret"),
+    ],
 )
 def test_what_could_match_nothing_is_refused(written):
     with pytest.raises(BadInputError):
@@ -55,7 +58,7 @@ def test_cluster_says_why_and_analysts_overrule_it(stream, run, tmp_path):
         stream,
         page("profile", "heron email:h@example.org", url="https://market.example/\x1b[2J"),
         page("thread", "heron email:h@example.org", tlp="red"),
-        page("advert", "heron qq:12345", score=0.7),
+        page("https://ads.example/9", "heron qq:12345", score=0.7),
         page("other", "egret qq:67890"),
     )
     assert "has yet to publish: 3 members" in run("cluster", "heron")
@@ -72,7 +75,7 @@ def test_cluster_says_why_and_analysts_overrule_it(stream, run, tmp_path):
             "        0.90  thread",
             "  qq:12345",
             "      grouped with telegram:heron on 1 page (1 independent)",
-            "        0.70  advert",
+            "        0.70  https[://]ads[.]example/9",
             "",
         ]
         assert "No current evidence" in run("cluster", "nobody", status=1)
@@ -124,3 +127,10 @@ def test_forget_removes_an_identifier_for_good(stream, run):
         send(stream, page("4", "quiet_heron d"))
         back = sets("a b", "d e quiet_heron")
         writer.wait_until(lambda: stream.live_clusters() == back, "its return")
+
+
+@pytest.mark.parametrize("written", ["02079460958", "442079460958"])
+def test_forget_does_not_pass_over_a_phone_number_without_its_country_code(stream, run, written):
+    send(stream, page("1", "phone:+442079460958 a"))
+    assert "If you mean phone:+442079460958" in run("forget", written, status=1)
+    assert "not on the forget list" in run("forget", "--undo", written, status=1)

@@ -106,7 +106,7 @@ def forget(identifier: str, undo: bool, wait: float, config: Path | None) -> Non
                 f"It is on the forget list, but no worker has confirmed its removal in {wait:g} s."
                 " The next one to write clusters will remove it; run this again to confirm."
             )
-        elif survey.records_found:
-            click.echo(f"Forgotten. Evidence records that named it: {survey.records_found}.")
+        elif records := survey.records_naming(query):
+            click.echo(f"Forgotten. Evidence records that named it: {records}.")
         else:
             click.echo("No evidence names it now, and it will be kept out.")

@@ -50,7 +50,9 @@ def _tie(tie: Tie) -> Iterator[str]:
     }
     yield f"      {reasons.get(tie.reason, grouped)}{f': {tie.note}' if tie.note else ''}"
     for page in tie.pages[:PAGES_SHOWN]:
-        yield f"        {page.score:.2f}  {page.document_id}  {_defanged(page.url or '')}".rstrip()
+        # Feeds often use a page's address as its id.
+        name = _defanged(page.document_id) if "://" in page.document_id else page.document_id
+        yield f"        {page.score:.2f}  {name}  {_defanged(page.url or '')}".rstrip()
 
 
 def _defanged(url: str) -> str:

@@ -72,12 +72,11 @@ class Survey:
         else:
             self._stated[key] = record
             names = list(record.pair or ()) if isinstance(record, AnalystLink) else []
-        if found := [name for name in names if any(query.matches(name) for query in queries)]:
+        if found := [n for n in names if any(q.matches(n) or q.may_mean(n) for q in queries)]:
             self._found[key] = found
 
-    @property
-    def records_found(self) -> int:
-        return len(self._found)
+    def records_naming(self, query: Query) -> int:
+        return sum(any(map(query.matches, names)) for names in self._found.values())
 
     def names(self, query: Query) -> list[str]:
         return sorted({n for names in self._found.values() for n in names if query.matches(n)})
@@ -115,6 +114,12 @@ class Survey:
         """Adds to the forget list. True once the writer says that it has removed everything."""
         self._forgotten.require_secret()
         earlier = self._forgotten.records_of(query.pattern)
+        phones = sorted({n for names in self._found.values() for n in names if query.may_mean(n)})
+        if phones and not (earlier or self.names(query)):
+            raise BadInputError(
+                f"Nothing was forgotten. If you mean {' or '.join(phones)}, write it so;"
+                " otherwise as TYPE:VALUE."
+            )
         record = self._forgotten.new_record(query.pattern, _after(earlier))
         offset = self._append(record)
         deadline = time.monotonic() + wait_seconds

@@ -9,6 +9,7 @@ from threatweave.identity.evidence import is_storable
 from threatweave.identity.forgetting import ANY_TYPE
 
 _CASE_MATTERS = ("bitcoin", "monero", "litecoin", "tron")
+_SHORTEST_PHONE = 7
 
 
 class Query(NamedTuple):
@@ -30,22 +31,28 @@ class Query(NamedTuple):
         kind, _, value = name.partition(":")
         return self.type in (None, kind) and value.lower() == self.value.lower()
 
+    def may_mean(self, name: str) -> bool:
+        """Whether this is that phone number, written without its + or its country code."""
+        digits = self.value.lstrip("0")
+        is_number = self.type is None and digits.isdigit() and len(digits) >= _SHORTEST_PHONE
+        return is_number and name.startswith("phone:+") and name.endswith(digits)
+
 
 def parse_query(text: str) -> Query:
     text = text.strip()
     kind, _, rest = text.partition(":")
     if (kind := kind.strip().lower()) in IDENTIFIER_TYPES:
         value = _typed_value(kind, rest.strip())
+        if kind == "phone" and not value.startswith("+"):
+            raise BadInputError("Write a phone number with + and its country code.")
         query = Query(value, kind, kind)
     elif found := _identifiers_in(text):
-        if len({finding.value for finding in found}) > 1:
-            raise BadInputError("That is several identifiers: give one.")
         first = found[0]
         # A profile's address names its service. An address with an @ can be mail or Jabber.
         query = Query(first.value, first.type if first.type in HANDLE_TYPES else None, first.type)
     else:
         query = Query(text.removeprefix("@"), None)
-    is_plain = query.value.isprintable() and not set(query.value) & set(" :/[]()")
+    is_plain = query.value.isprintable() and not set(query.value) & set(' :/[]()<>",;')
     if not (query.value and is_plain and is_storable(query.pattern)):
         raise BadInputError(
             "That is not an identifier. Write it as TYPE:VALUE, with one of these types: "
@@ -63,4 +70,7 @@ def _typed_value(kind: str, written: str) -> str:
 
 
 def _identifiers_in(text: str) -> list[Finding]:
-    return [finding for finding in RuleExtractor().find(text) if finding.type in IDENTIFIER_TYPES]
+    found = [finding for finding in RuleExtractor().find(text) if finding.type in IDENTIFIER_TYPES]
+    if len({finding.value for finding in found}) > 1:
+        raise BadInputError("That is several identifiers: give one.")
+    return found
