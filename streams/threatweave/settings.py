@@ -172,7 +172,7 @@ class Exports(Section):
 
 class WorkerSettings(Section):
     state_dir: Path = Path("threatweave-state")
-    batch_size: int = Field(default=64, ge=1, le=10_000)
+    batch_size: int = Field(default=256, ge=1, le=10_000)
     batch_bytes: int = Field(default=2**17, ge=1)
     batches_in_flight: int = Field(default=3, ge=1, le=64)
     backlog_bytes: int = Field(default=2**23, ge=1)

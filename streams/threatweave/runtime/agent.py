@@ -10,7 +10,9 @@ A failure anywhere leaves its batch and all later ones unacked, and stops the wo
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
+from itertools import accumulate, islice
 from typing import Any, cast
 
 from faust import EventT, StreamT
@@ -39,24 +41,51 @@ class EnrichmentAgent:
         self._pipeline = pipeline
         self._health = health
         self._fail = fail
+        self._waiting: deque[EventT[Any]] = deque()
+        self._arrived = asyncio.Event()
         self._running: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(worker.batches_in_flight)
         self._parser_turn = asyncio.Lock()
 
     async def consume(self, stream: StreamT[bytes]) -> None:
+        """Gathers all the time: Faust would gather only while we wait, so little when busy."""
+        starting = asyncio.create_task(self._start_batches(stream))
+        starting.add_done_callback(self._check)
+        waiting = self._waiting
+        arrivals = cast(Any, stream).noack().noack_take(self._worker.batch_size, GATHER_SECONDS)
+        try:
+            async for events in arrivals:
+                # Rebalances during an outage must not pile up copies of the backlog.
+                while waiting and not self.consumer.backlog.holds(waiting[0].message):
+                    waiting.popleft()
+                waiting += events
+                self._arrived.set()
+        finally:
+            starting.cancel()
+
+    async def _start_batches(self, stream: StreamT[bytes]) -> None:
         previous = None
-        batches = cast(Any, stream).noack().noack_take(self._worker.batch_size, GATHER_SECONDS)
-        async for events in batches:
-            for batch in _by_bytes(events, self._worker.batch_bytes):
-                await self._slots.acquire()
-                # What has not started when a rebalance or a shutdown begins is fetched again.
-                batch = self._still_ours(batch)
-                if not batch or not self.consumer.assigned or stream.app.should_stop:
-                    self._slots.release()
-                    continue
-                previous = asyncio.create_task(self._handle(stream, batch, previous))
-                self._running.add(previous)
-                previous.add_done_callback(self._finished)
+        while True:
+            await self._slots.acquire()
+            await self._arrived.wait()
+            # What has not started when a rebalance or a shutdown begins is fetched again.
+            batch = self._still_ours(self._next_batch())
+            if not batch or not self.consumer.assigned or stream.app.should_stop:
+                self._slots.release()
+                continue
+            previous = asyncio.create_task(self._handle(stream, batch, previous))
+            self._running.add(previous)
+            previous.add_done_callback(self._finished)
+
+    def _next_batch(self) -> list[EventT[Any]]:
+        events = list(islice(self._waiting, self._worker.batch_size))
+        stretch = min(self._pipeline.stretch(topic) for topic in {e.message.topic for e in events})
+        batch = _by_bytes(events, stretch * self._worker.batch_bytes)
+        for _ in batch:
+            self._waiting.popleft()
+        if not self._waiting:
+            self._arrived.clear()
+        return batch
 
     async def drain(self) -> None:
         """Lets the running batches end, unless an outage means that they cannot."""
@@ -91,21 +120,17 @@ class EnrichmentAgent:
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)
         self._slots.release()
+        self._check(task)
+
+    def _check(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()):
             self._fail(error)
 
 
-def _by_bytes(events: Sequence[EventT[Any]], limit: int) -> Iterator[list[EventT[Any]]]:
-    batch: list[EventT[Any]] = []
-    size = 0
-    for event in events:
-        length = len(event.message.value or b"")
-        if batch and size + length > limit:
-            yield batch
-            batch, size = [], 0
-        batch.append(event)
-        size += length
-    yield batch
+def _by_bytes(events: list[EventT[Any]], limit: float) -> list[EventT[Any]]:
+    """The first event, and those after it that fit."""
+    sizes = accumulate(len(event.message.value or b"") for event in events)
+    return events[: max(1, sum(size <= limit for size in sizes))]
 
 
 def _inbound(event: EventT[Any]) -> Inbound:

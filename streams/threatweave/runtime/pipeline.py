@@ -22,6 +22,8 @@ from threatweave.settings import Settings
 
 log = logging.getLogger(__name__)
 
+MOST_STRETCH = 8
+
 
 class Pipeline:
     """Each stage takes and returns one item for each message; an error stands for its message."""
@@ -43,6 +45,7 @@ class Pipeline:
         # In process, the models already use every core that they were given.
         remote = settings.enrich.triton.url is not None
         self._inference_slots = threading.Semaphore(worker.batches_in_flight if remote else 1)
+        self._stretches: dict[str, float] = {}
         self.publisher = Publisher(settings.kafka, health)
         self.parser = ParserProcess(
             partial(message_preparer, settings.enrich, settings.input),
@@ -55,7 +58,19 @@ class Pipeline:
         kinds = self._settings.topics.inputs
         self._metrics.batch_size.observe(len(batch))
         with self._metrics.stage.labels("parse").time():
-            return self.parser.parse([(m.value or b"", kinds[m.topic]) for m in batch])
+            prepared = self.parser.parse([(m.value or b"", kinds[m.topic]) for m in batch])
+        sent: Counter[str] = Counter()
+        read: Counter[str] = Counter()
+        for message, item in zip(batch, prepared, strict=True):
+            if not isinstance(item, BadInputError):
+                sent[message.topic] += len(message.value or b"")
+                read[message.topic] += len(item.parsed.text.encode())
+        self._stretches |= {topic: sent[topic] / max(read[topic], 1) for topic in sent}
+        return prepared
+
+    def stretch(self, topic: str) -> float:
+        """The bytes of message that a byte of text lately came in. A page is mostly markup."""
+        return min(max(self._stretches.get(topic, 1), 1), MOST_STRETCH)
 
     def complete(
         self, batch: Sequence[Inbound], prepared: Sequence[Prepared | BadInputError]

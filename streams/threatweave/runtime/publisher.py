@@ -35,8 +35,10 @@ class Record(Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        headers = sum(len(name.encode()) + len(value or b"") + 10 for name, value in self.headers)
-        return len(self.key or b"") + len(self.value or b"") + headers
+        size = len(self.key or b"") + len(self.value or b"")
+        for name, value in self.headers:
+            size += len(name.encode()) + len(value or b"") + 10
+        return size
 
 
 def record_limit(kafka: KafkaSettings) -> int:
