@@ -28,14 +28,12 @@ from threatweave.inference.options import TritonOptions
 from threatweave.inference.reconcile import reconcile
 from threatweave.inference.results import NOTHING, ModelResult
 from threatweave.ingest.fields import document_from_fields
-from threatweave.ingest.limits import refuse_past
 from threatweave.ingest.text import parse
 
 __all__ = ["EnrichOptions", "Enricher", "Prepared", "Preparer"]
 
 Input = Document | Mapping[str, object] | str
 
-MAX_FINDINGS = 250_000
 _BATCH_CHARACTERS = 64_000
 _BATCH_DOCUMENTS = 256
 # While one batch is in the models, the next is parsed and tokenised, and the last is written.
@@ -68,15 +66,15 @@ class EnrichOptions(BaseModel):
 class Preparer:
     """Parsing and rules: the part that needs no model, and that bad input can fail."""
 
-    def __init__(self, options: EnrichOptions) -> None:
+    def __init__(self, options: EnrichOptions, *, is_confined: bool = False) -> None:
+        self._is_confined = is_confined
         self._rules = RuleExtractor(options.rules)
         self._judge = Judge()
         self._names = _known_names()
 
     def prepare(self, document: Document) -> Prepared:
-        parsed = parse(document)
+        parsed = parse(document, is_confined=self._is_confined)
         findings = self._rules.find(parsed.text)
-        refuse_past(MAX_FINDINGS, len(findings), what="the document", unit="findings")
         origin = (document.id, document.kind, document.url, document.source, document.tlp)
         return Prepared(
             reference=DocumentRef(

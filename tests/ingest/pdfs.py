@@ -1,5 +1,19 @@
 """Writes small PDFs for the tests."""
 
+import zlib
+
+
+def inflating_pdf(content, times):
+    """One page whose compressed stream is `content`, many times over."""
+    packer = zlib.compressobj()
+    first, other = (packer.compress(content) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    stream = first + other * (times - 1) + packer.flush()
+    head = pdf([]).rpartition(b"<< /Length")[0]
+    return head + (
+        b"<< /Filter /FlateDecode /Length %d >>\nstream\n%b\nendstream\nendobj\n"
+        b"trailer\n<< /Root 1 0 R >>\n%%%%EOF" % (len(stream), stream)
+    )
+
 
 def pdf(*pages, title=None):
     """Each page is a list of lines; an empty one has no text layer."""

@@ -11,7 +11,7 @@ from threatweave.extract.allow import Allowed
 from threatweave.extract.cues.reader import apply_cues
 from threatweave.extract.options import AllowList, RuleOptions
 from threatweave.extract.recognisers.addresses import IPV4, IPV6
-from threatweave.extract.recognisers.base import Hit, Scanner
+from threatweave.extract.recognisers.base import Hit, Scanner, refuse_too_many
 from threatweave.extract.recognisers.catalogues import CVE, CWE, TECHNIQUE
 from threatweave.extract.recognisers.encoded import ENCODED, FINGERPRINT, SAMPLE_NAME
 from threatweave.extract.recognisers.mail import MAILBOX
@@ -51,6 +51,7 @@ class RuleExtractor:
         if self._patterns:
             both = (*self._user_hits(source.text), *hits)
             hits = list({(hit.type, hit.start, hit.end): hit for hit in both}.values())
+        refuse_too_many(hits)
         hits.sort(key=attrgetter("start"))
         findings = []
         for hit in hits:

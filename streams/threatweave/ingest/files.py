@@ -19,7 +19,13 @@ from threatweave.ingest.decoding import (
     is_pdf,
 )
 from threatweave.ingest.framing import embedded_message, json_line
-from threatweave.ingest.limits import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, refuse_past, too_large
+from threatweave.ingest.limits import (
+    MAX_FILE_BYTES,
+    MAX_MESSAGE_BYTES,
+    MAX_SKIPPED_BYTES,
+    refuse_past,
+    too_large,
+)
 from threatweave.ingest.messages import document_from_fields, document_from_payload
 from threatweave.ingest.profiles import DEFAULT_PROFILE, InputProfile
 
@@ -118,6 +124,12 @@ def _lines(stream: _Stream) -> Iterator[bytes | None]:
         if len(line.rstrip("\n")) <= MAX_MESSAGE_BYTES:
             yield line.encode(written_as)
             continue
-        while line and not line.endswith("\n"):
-            line = text.readline(2**20)
         yield None
+        skipped = len(line)
+        while line and not line.endswith("\n"):
+            skipped += len(line := text.readline(2**20))
+            if skipped > MAX_SKIPPED_BYTES:
+                raise BadInputError(
+                    f"a line has no end after {MAX_SKIPPED_BYTES:,} bytes, so the rest is not read",
+                    "too_large",
+                )

@@ -4,6 +4,8 @@ from threatweave.domain.errors import BadInputError
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 """A Kafka value or a JSON line. It holds a 5 MB report however its JSON is escaped."""
+MAX_SKIPPED_BYTES = 16 * MAX_MESSAGE_BYTES
+"""Of one JSON line. With no end by then, the rest of its file is not read."""
 MAX_FILE_BYTES = 64 * 2**20
 """A file that is one document, and anything after gzip is undone. PDFs are mostly pictures."""
 MAX_TEXT_CHARACTERS = 16 * 2**20
@@ -13,6 +15,8 @@ MAX_JSON_DEPTH = 128
 MAX_HTML_DEPTH = 2048
 MAX_HTML_ATTRIBUTES = 2048
 MAX_PDF_PAGES = 2000
+MAX_PDF_MEMORY_MIB = 1024
+MAX_PDF_CPU_SECONDS = 60
 
 
 def refuse_past(limit: int, amount: int, *, what: str, unit: str) -> None:

@@ -5,15 +5,21 @@ from threatweave.ingest.decoding import decode_base64
 from threatweave.ingest.limits import refuse_long_text
 
 
-def parse(document: Document) -> ParsedText:
-    """Raises BadInputError for content that is damaged, holds no text layer or is past a limit."""
+def parse(document: Document, *, is_confined: bool = False) -> ParsedText:
+    """Raises BadInputError for content that is damaged, holds no text layer or is past a limit.
+
+    `is_confined` says that this process has limits on memory and time, and may crash.
+    """
     # Each parser's library loads on first use, which keeps start-up short.
     if document.content_type == "text/html":
         from threatweave.ingest.html import parse_html
 
         return parse_html(document.content)
     if document.content_type == "application/pdf":
-        from threatweave.ingest.pdf import parse_pdf
+        if is_confined:
+            from threatweave.ingest.pdf import parse_pdf
+        else:
+            from threatweave.ingest.pdf_process import parse_pdf
 
         return parse_pdf(decode_base64(document.content))
     refuse_long_text(len(document.content))

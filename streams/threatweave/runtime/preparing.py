@@ -13,7 +13,7 @@ WARM_UP = b'{"content": "<p>A loader calls example[.]com; write to +1 202 555 01
 def message_preparer(
     options: EnrichOptions, profiles: InputProfiles
 ) -> Callable[[bytes, Kind], Prepared]:
-    preparer = Preparer(options)
+    preparer = Preparer(options, is_confined=True)
     # Lazy imports and indexes must not count against the first document's time.
     preparer.prepare(read_message(WARM_UP, kind="report"))
 

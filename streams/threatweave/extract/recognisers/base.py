@@ -7,8 +7,10 @@ from typing import NamedTuple
 import re2
 from msgspec import Struct
 
+from threatweave.domain.errors import BadInputError
 from threatweave.extract.refang import Refanged
 
+MAX_FINDINGS = 250_000
 HAN = "\u3400-\u9fff"
 LETTER = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ϿЀ-ӿḀ-ỿ"
 """The letters and digits of scripts that put spaces between words."""
@@ -50,6 +52,12 @@ def before(text: str, position: int, width: int) -> str:
     return text[position - width if position > width else 0 : position]
 
 
+def refuse_too_many(hits: Sequence[Hit]) -> None:
+    if len(hits) > MAX_FINDINGS:
+        message = f"the document is past the limit of {MAX_FINDINGS:,} findings"
+        raise BadInputError(message, "too_large")
+
+
 class Scanner:
     """RE2 picks out the few words that hold a trigger, and only those reach Python.
 
@@ -82,6 +90,7 @@ class Scanner:
             start, position = match.span()
             if found := recogniser.read(source, match):
                 hits += found
+                refuse_too_many(hits)
                 if found[0].end > position:
                     position = found[0].end
             if self._inner and recogniser.may_hide:
