@@ -38,6 +38,12 @@ def test_encodings(read, text, encoding):
     assert [made.content for made in read("a.jsonl", (line * 2).encode(encoding))] == [text] * 2
 
 
+def test_a_chinese_report_with_a_damaged_byte_loses_only_that_character(read):
+    text = "海莲花组织使用了木马，连接 evil.example。入口是钓鱼邮件中的诱饵文档。\n" * 40
+    [made] = read("a.txt", text.encode().replace("木".encode(), b"\xff", 1))
+    assert made.content == text.replace("木", "\ufffd", 1)
+
+
 @pytest.mark.parametrize(
     ("name", "data", "content_type"),
     [

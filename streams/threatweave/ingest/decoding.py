@@ -43,7 +43,11 @@ def decode_text(data: bytes) -> str:
 
 def without_surrogates(text: str) -> str:
     """UTF-8 cannot carry half a surrogate pair. Each becomes one U+FFFD, so offsets hold."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def decompressed(data: bytes) -> bytes:
