@@ -14,6 +14,7 @@ import trustme
 
 from tests.runtime.kafka_gateway import PASSWORD, TOKEN, USER, KafkaGateway
 from tests.runtime.triton_gateway import TritonGateway
+from threatweave import Enricher
 from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.runtime.app import faust_credentials
 from threatweave.runtime.clients import oauth_token
@@ -150,11 +151,34 @@ def test_a_refused_client_secret_is_final_and_a_busy_token_server_is_not(token_u
         fetch(f"{token_url}/busy", PASSWORD)
 
 
-def test_triton_takes_tls_and_a_token(stream, triton, authority, files):
-    issued = authority.issue_cert("127.0.0.1")
+def secured(triton, authority, name="127.0.0.1", token=TOKEN):
+    issued = authority.issue_cert(name)
     pair = (issued.private_key_pem.bytes(), issued.cert_chain_pems[0].bytes())
-    credentials = grpc.ssl_server_credentials([pair])
-    with TritonGateway(triton.url, credentials=credentials, token=TOKEN) as gateway:
+    return TritonGateway(triton.url, credentials=grpc.ssl_server_credentials([pair]), token=token)
+
+
+@pytest.mark.parametrize(
+    ("ca", "server", "named"),
+    [
+        ("other_ca", {}, "ca_file"),
+        ("ca", {"name": "other.example.org"}, "url"),
+        ("ca", {"token": "another"}, "token_file"),
+    ],
+)
+def test_a_refusal_by_triton_at_the_start_names_the_setting(
+    triton, authority, files, ca, server, named
+):
+    with secured(triton, authority, **server) as gateway:
+        options = {"tls": True, "ca_file": files[ca], "token_file": files["token"]}
+        with (
+            Enricher(triton={"url": gateway.url, **options}) as enricher,
+            pytest.raises(SetupError, match=f"check enrich.triton.{named}"),
+        ):
+            enricher.check()
+
+
+def test_triton_takes_tls_and_a_token(stream, triton, authority, files):
+    with secured(triton, authority) as gateway:
         worker = stream.start_worker(
             ENRICH__TRITON__URL=gateway.url,
             ENRICH__TRITON__TLS=True,

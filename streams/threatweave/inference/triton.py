@@ -23,6 +23,13 @@ _CHANNEL = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
 ]
+# gRPC tells a refused certificate from an outage only in words. The first match holds.
+_SETTING_BY_REFUSAL = {
+    "CERTIFICATE_VERIFY_FAILED": "ca_file",
+    "Hostname Verification": "url",
+    "StatusCode.UNAUTHENTICATED": "token_file",
+    "StatusCode.PERMISSION_DENIED": "token_file",
+}
 
 
 class TritonRuntime:
@@ -38,6 +45,7 @@ class TritonRuntime:
             channel_args=_CHANNEL,
         )
         self._pool = OrderedPool(options.requests_in_flight)
+        self._has_answered = False
 
     def run(self, model: str, requests: Iterable[Tensors]) -> Iterator[Tensors]:
         # Triton may have been restarted on another bundle, whose ids mean other words.
@@ -60,7 +68,13 @@ class TritonRuntime:
             headers = {"authorization": f"Bearer {token}"} if token else None
             yield {"headers": headers, "client_timeout": self._options.timeout_seconds}
         except (InferenceServerException, OSError) as error:
-            raise UnavailableError(f"Triton at {self._options.url} failed: {error}") from error
+            trouble = f"Triton at {self._options.url} failed: {error}"
+            # Later on, the same refusal may be a token or a certificate about to be renewed.
+            for words, setting in _SETTING_BY_REFUSAL.items():
+                if words in str(error) and not self._has_answered:
+                    raise SetupError(f"{trouble}; check enrich.triton.{setting}") from error
+            raise UnavailableError(trouble) from error
+        self._has_answered = True
 
     def _config(self, model: str) -> Any:
         with self._call() as call:
