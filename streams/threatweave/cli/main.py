@@ -1,5 +1,7 @@
 """The command group. Each command imports its libraries when it runs, so --help is quick."""
 
+import os
+
 import click
 
 from threatweave.cli import clusters, demo, enrich, service, transfer, triton
@@ -20,6 +22,8 @@ class ReportingGroup(click.Group):
 @click.version_option(package_name="threatweave")
 def main() -> None:
     """Find indicators, names, techniques and identities in threat reports and crawled pages."""
+    # numpy's own threads would only spin beside the models'.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 main.add_command(enrich.enrich)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,14 +36,16 @@ class _Owner(NamedTuple):
     tlp: Tlp
 
 
-def html_report(enrichments: Iterable[Enrichment]) -> Iterator[str]:
-    """The page in pieces. Each document is written, and let go of, before the next is read."""
+@cache
+def _environment() -> Environment:
+    """Compiling the templates takes far longer than filling them for a report."""
     environment = Environment(
         loader=PackageLoader("threatweave.export", "page"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
     environment.filters |= {
         "defanged": lambda found: defang_value(found.type, found.value),
@@ -50,6 +53,12 @@ def html_report(enrichments: Iterable[Enrichment]) -> Iterator[str]:
         "type_name": type_name,
         "family": family,
     }
+    return environment
+
+
+def html_report(enrichments: Iterable[Enrichment]) -> Iterator[str]:
+    """The page in pieces. Each document is written, and let go of, before the next is read."""
+    environment = _environment()
     yield environment.get_template("head.html").render()
     contents = []
     for number, enrichment in enumerate(enrichments, 1):

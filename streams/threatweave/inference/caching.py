@@ -41,7 +41,7 @@ class CachingRuntime:
         self._runtime.close()
 
     def _run(self, model: str, requests: list[Tensors]) -> Iterator[Tensors]:
-        keys = [_keys(model, request) for request in requests]
+        keys = [row_keys(model, request) for request in requests]
         known = [self._recall(each) for each in keys]
         missing = [
             [index for index in range(len(each)) if index not in found]
@@ -79,7 +79,7 @@ class CachingRuntime:
                 self._free_bytes += _size(self._rows.popitem(last=False)[1])
 
 
-def _keys(model: str, request: Tensors) -> list[_Key]:
+def row_keys(model: str, request: Tensors) -> list[_Key]:
     columns = ([row.tobytes() for row in tensor] for tensor in request.values())
     return [(model, *row) for row in zip(*columns, strict=True)]
 

@@ -3,10 +3,15 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+import numpy as np
+
 from threatweave.inference.bundle import Bundle
 from threatweave.inference.pool import OrderedPool
 from threatweave.inference.protocol import ENCODER, Tensors, ensembles_of
 from threatweave.inference.sessions import Session
+
+# More are no faster on a CPU, and ONNX Runtime keeps the memory of its largest run.
+_TOKENS_PER_RUN = 320
 
 
 class InProcessRuntime:
@@ -22,6 +27,17 @@ class InProcessRuntime:
     def answer(self, model: str, request: Tensors) -> Tensors:
         if model not in self._ensembles:
             return self._sessions[model](request)
+        rows, length = request["input_ids"].shape
+        size = max(1, _TOKENS_PER_RUN // length)
+        parts = [
+            self._encode(
+                model, {name: value[first : first + size] for name, value in request.items()}
+            )
+            for first in range(0, rows, size)
+        ]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _encode(self, model: str, request: Tensors) -> Tensors:
         encoded = request | self._sessions[ENCODER](request)
         return {
             name: tensor

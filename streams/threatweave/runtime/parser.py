@@ -1,6 +1,7 @@
 """Decoding, parsing and rules in a child process, so that a crash or a hang costs one message."""
 
 import contextlib
+import gc
 import os
 import resource
 import signal
@@ -120,6 +121,8 @@ def _serve(connection: Connection) -> None:
     # macOS refuses this limit, and so does Linux when a lower one is in force.
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (memory_mb * 2**20,) * 2)
+    # Or each full collection would walk the indexes again.
+    gc.freeze()
     connection.send(None)
     while True:
         for value, kind in connection.recv():

@@ -3,8 +3,9 @@
 import ipaddress
 import re
 from functools import cache, lru_cache
+from pathlib import Path
 
-from publicsuffixlist import PublicSuffixList
+from publicsuffixlist import PSLFILE, PublicSuffixList
 
 from threatweave.extract.recognisers.checksums import is_onion_v3
 
@@ -21,7 +22,11 @@ _DOMAIN = re.compile(r"(?:[\w-]{1,63}+\.)*(?=[\w-]++\.)[^._-][^._]{0,62}+(?<!-)\
 
 @cache
 def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList(only_icann=True, accept_unknown=False)
+    # The library would put every rule through IDNA, which takes a tenth of a cold start.
+    icann = Path(PSLFILE).read_text(encoding="utf-8").partition("===END ICANN DOMAINS")[0]
+    rules = [line for line in icann.splitlines() if not line.startswith("//")]
+    rules += [rule.encode("idna").decode() for rule in rules if not rule.isascii()]
+    return PublicSuffixList(rules, accept_unknown=False, accept_encoded_idn=False)
 
 
 def is_public_suffix(name: str) -> bool:
