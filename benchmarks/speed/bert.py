@@ -10,26 +10,34 @@ import transformers
 from onnx import TensorProto
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from threatweave_training.export.graphs import encoder_graph
-from threatweave_training.models.encoder import Encoder
+from threatweave.inference.pool import usable_cores
+from threatweave_training.export.encoder import encoder_graph
+from threatweave_training.models.encoder import pretrained_encoder
+from threatweave_training.recipe import EncoderRecipe
 
 Peer = Callable[[list[str]], object]
 
 ENGLISH, CHINESE = "dslim/bert-base-NER", "google-bert/bert-base-chinese"
 _WINDOW, _BATCH = 128, 8
+_LONGEST_POST, _POSTS_PER_BATCH = 500, 16
 
 
 def pipeline(model: str) -> Peer:
     """The Chinese model gets an untrained head, which costs the same."""
     tagger = transformers.pipeline("ner", model, aggregation_strategy="simple", stride=32)
-    return lambda texts: tagger(texts)
+
+    def run(texts: list[str]) -> None:
+        # Short texts go in batches of like length. A long one fills its own 512-token windows.
+        are_short = max(map(len, texts)) < _LONGEST_POST
+        tagger(sorted(texts, key=len), batch_size=_POSTS_PER_BATCH if are_short else 1)
+
+    return run
 
 
 def onnx_int8(model: str) -> Peer:
     """The encoder alone, with fused attention, on full windows: no head, overlap or padding."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    bert = transformers.BertModel.from_pretrained(model)
-    graph = encoder_graph(Encoder(bert, bert.embeddings.word_embeddings.weight))
+    tokenizer, encoder = pretrained_encoder(EncoderRecipe(pretrained=model), [])
+    graph = encoder_graph(encoder)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "int8.onnx")
         quantize_dynamic(
@@ -39,10 +47,12 @@ def onnx_int8(model: str) -> Peer:
             weight_type=QuantType.QInt8,
             extra_options={"DefaultTensorType": TensorProto.FLOAT},
         )
-        session = onnxruntime.InferenceSession(path)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = usable_cores()
+        session = onnxruntime.InferenceSession(path, options)
 
     def run(texts: list[str]) -> None:
-        ids = np.concatenate(tokenizer(texts, verbose=False)["input_ids"], dtype=np.int32)
+        ids = np.concatenate([row.ids for row in tokenizer.encode_batch(texts)], dtype=np.int32)
         windows = ids[: len(ids) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
         for first in range(0, len(windows), _BATCH):
             session.run(None, {"input_ids": windows[first : first + _BATCH]})

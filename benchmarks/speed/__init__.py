@@ -1,0 +1,1 @@
+"""Every figure of speed and memory, in one run."""
