@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import torch
 import transformers
 from onnx import TensorProto
 from onnxruntime.quantization import QuantType, quantize_dynamic
@@ -24,6 +25,9 @@ _LONGEST_POST, _POSTS_PER_BATCH = 500, 16
 
 def pipeline(model: str) -> Peer:
     """The Chinese model gets an untrained head, which costs the same."""
+    torch.set_num_threads(usable_cores())
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     tagger = transformers.pipeline("ner", model, aggregation_strategy="simple", stride=32)
 
     def run(texts: list[str]) -> None:
@@ -53,7 +57,7 @@ def onnx_int8(model: str) -> Peer:
 
     def run(texts: list[str]) -> None:
         ids = np.concatenate([row.ids for row in tokenizer.encode_batch(texts)], dtype=np.int32)
-        windows = ids[: len(ids) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
+        windows = np.resize(ids, (max(1, round(len(ids) / _WINDOW)), _WINDOW))
         for first in range(0, len(windows), _BATCH):
             session.run(None, {"input_ids": windows[first : first + _BATCH]})
 
