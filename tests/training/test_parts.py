@@ -17,12 +17,13 @@ from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave_training.datasets.attack import Attack
 from threatweave_training.datasets.catalogue import CORPORA, check_out, load_corpus
 from threatweave_training.datasets.examples import OWN_DATA, Example, LabelledSpan
+from threatweave_training.labels import LabelSpace
 from threatweave_training.linker.pages import fill, read_pages
 from threatweave_training.models.crf import Crf
 from threatweave_training.recipe import load_recipe
 from threatweave_training.sampling import swap_names
 from threatweave_training.scores import fit_calibration
-from threatweave_training.targets import LabelSpace, Row, allowed_tags
+from threatweave_training.targets import Row, allowed_tags
 
 
 def test_the_crf_loss_sums_over_every_allowed_path():
@@ -68,7 +69,10 @@ def test_cdtier_tests_on_no_training_sentence(tmp_path):
 def test_swapping_a_name_moves_the_later_spans():
     spans = (LabelledSpan(0, 1, ("malware",)), LabelledSpan(6, 10, ("location",)))
     swapped = swap_names(
-        Example(text="X hit Peru", spans=spans), {"malware": ["Zorb"]}, 1, random.Random(0)
+        Example(text="X hit Peru", spans=spans),
+        {("malware",): ["Zorb"], ("location",): ["Peru"]},
+        1,
+        random.Random(0),
     )
     assert swapped.text[slice(*swapped.spans[1][:2])] == "Peru"
     assert swapped.text.startswith("Zor")

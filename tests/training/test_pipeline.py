@@ -2,21 +2,16 @@
 
 import pytest
 import torch
-from click.testing import CliRunner
 from rich.console import Console
 
 from tests.inference.documents import ALL
 from tests.training import tiny
+from tests.training.tiny import command
 from threatweave import Enricher
 from threatweave.inference.server import LocalTriton
 from threatweave_training import fit
-from threatweave_training.cli import main
 from threatweave_training.recipe import load_recipe
-from threatweave_training.run import Run, open_run, save_checkpoint
-
-
-def command(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+from threatweave_training.run import Run
 
 
 def train(folder, recipe="tiny.toml"):
@@ -49,22 +44,26 @@ def test_triton_serves_the_result(folder):
     assert there == [result.to_dicts() for result in Enricher(models=models).enrich_many(ALL)]
 
 
-def test_a_stopped_run_resumes_to_the_same_weights(folder, monkeypatch):
-    def save_and_stop(*arguments, step, **state):
-        if step == 7:
-            save_checkpoint(*arguments, step=step, **state)
+@pytest.mark.parametrize("stage", [0, 1, 2])
+def test_a_stopped_run_resumes_to_the_same_weights(folder, monkeypatch, stage):
+    def save_and_stop(run, save=Run.save):
+        if (run.stage, run.step) == (stage, 2):
+            save(run)
             raise KeyboardInterrupt
 
-    recipe, console = load_recipe(str(folder / "tiny.toml")), Console(quiet=True)
+    def run_in(name):
+        return Run(folder / name, load_recipe(str(folder / "tiny.toml")), folder / "data")
+
+    stopped = run_in(f"stopped-{stage}")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(fit, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
-        patch.setattr(fit, "save_checkpoint", save_and_stop)
-        fit.fit_reader(open_run(folder / "stopped", recipe, folder / "data"), console)
-    resumed = Run(folder / "stopped", recipe)
-    assert resumed.checkpoint["step"] == 7
-    fit.fit_reader(resumed, console)
-    whole = Run(folder / "run", recipe)
-    torch.testing.assert_close(resumed.reader.state_dict(), whole.reader.state_dict())
+        patch.setattr(Run, "save", save_and_stop)
+        fit.fit(stopped, Console(quiet=True))
+    resumed, whole = run_in(f"stopped-{stage}"), run_in("run")
+    assert (resumed.stage, resumed.step) == (stage, 2)
+    fit.fit(resumed, Console(quiet=True))
+    torch.testing.assert_close(resumed.encoder.state_dict(), whole.encoder.state_dict())
+    torch.testing.assert_close(resumed.heads.state_dict(), whole.heads.state_dict())
 
 
 def test_a_run_refuses_another_recipe(folder):

@@ -1,19 +1,26 @@
 """A tiny encoder, corpora and recipe, in their upstream formats."""
 
 import json
+import re
 import shutil
 import string
 
 import torch
+from click.testing import CliRunner
 from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
+from transformers import AlbertConfig, AutoModel, BertConfig, PreTrainedTokenizerFast
 
+from threatweave_training.cli import main
 from threatweave_training.datasets.examples import OWN_DATA
 
 SENTENCES = [
     ("Zorb/B-MALWARE sent phishing mail to Peru/B-LOC .", "T1566/001"),
     ("Blue/B-GROUP Owl/I-GROUP ran a script .", "T1059"),
     ("Nothing else happened .", None),
+]
+CHINESE = [
+    ("甲/B-{a} 乙/I-{a} 在 美/B-{b}", "在 丙 甲/B-{a} 乙/I-{a}"),
+    ("丙 在 美/B-{b}", "美/B-{b} 在 丙"),
 ]
 RECIPE = """
 [encoder]
@@ -46,21 +53,21 @@ pages = "{folder}/pages"
 [schedule]
 seed = 1
 batch_tokens = 96
+[[stages]]
 encoder_learning_rate = 5e-3
 head_learning_rate = 2e-2
-[settling]
-cost = 1
-cheap_types = []
+sources.annoctr = { passes = 120 }
+sources.attack-procedures = { passes = 2, swap_names = 0.5 }
+[[stages]]
+feed_forward = 24
 encoder_learning_rate = 1e-3
-shares = { annoctr = 0.1, attack-procedures = 1 }
-[[sources]]
-corpus = "annoctr"
-passes = 120
-refits = 1
-[[sources]]
-corpus = "attack-procedures"
-passes = 2
-swap_names = 0.5
+head_learning_rate = 5e-3
+open_types = { cost = 1 }
+sources.annoctr = { passes = 20 }
+sources.attack-procedures = { passes = 2 }
+[[stages]]
+head_learning_rate = 1e-3
+sources.annoctr = { passes = 30 }
 """
 
 
@@ -69,18 +76,49 @@ def write(path, text):
     path.write_text(text, encoding="utf-8")
 
 
-def write_encoder(folder):
-    words = {word.partition("/")[0] for line, _ in SENTENCES for word in line.split()}
-    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", *string.ascii_letters, *string.punctuation]
-    pieces += sorted(f"▁{word}" for word in words)
-    tokenizer = Tokenizer(models.Unigram([(piece, -5.0) for piece in pieces], 3, False))
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+def command(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def write_encoder(folder, config=BertConfig, word_pieces=False):
+    words = sorted({word.partition("/")[0] for line, _ in SENTENCES for word in line.split()})
+    specials = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>"}
+    pieces = [*specials.values(), "▁", *string.ascii_letters, *string.punctuation, *"甲乙丙在美"]
+    if word_pieces:
+        numbers = {piece: n for n, piece in enumerate(dict.fromkeys([*words, *pieces]))}
+        tokenizer = Tokenizer(models.WordPiece(numbers, unk_token="<unk>"))
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    else:
+        pieces += [f"▁{word}" for word in words]
+        tokenizer = Tokenizer(models.Unigram([(piece, -5.0) for piece in pieces], 3, False))
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    named = {f"{role}_token": piece for role, piece in specials.items()}
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, **named).save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
-    BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=2, **sizes)).save_pretrained(
-        folder
-    )
+    sizes |= {"vocab_size": tokenizer.get_vocab_size(), "num_hidden_layers": 4}
+    AutoModel.from_config(config(initializer_range=0.1, **sizes)).save_pretrained(folder)
+
+
+def write_chinese(paths, **tags):
+    """`paths` has the files of the train, dev and test splits."""
+    train, other = zip(*CHINESE, strict=True)
+    for path, lines in zip(paths, (train, other, other), strict=True):
+        rows = ([word.format(**tags).partition("/") for word in line.split()] for line in lines)
+        write(path, "\n".join("".join(f"{w} {tag or 'O'}\n" for w, _, tag in row) for row in rows))
+
+
+def write_tram(folder):
+    phishing, script = (" ".join(re.sub(r"/\S+", "", line).split()) for line, _ in SENTENCES[:2])
+    report = {
+        "signal": f"{phishing}\n{script}",
+        "asets": [
+            {"type": "Phishing (T1566)", "annots": [[0, 4]]},
+            {"type": "Scripts (T1059)", "annots": [[len(phishing) + 1, len(phishing) + 5]]},
+        ],
+    }
+    for number in range(40):
+        write(folder / f"data/training/tram2_data/mjson_files/{number}.mjson", json.dumps(report))
 
 
 def write_annoctr(folder):
@@ -128,6 +166,13 @@ def write_attack(folder):
 
 def write_all(folder):
     write_encoder(folder / "encoder")
+    write_encoder(folder / "albert", AlbertConfig)
+    write_encoder(folder / "word_pieces", word_pieces=True)
+    splits, data = ("train", "dev", "test"), folder / "data"
+    write_chinese([data / f"nd-ner/ND-NER_flat/{s}_bio.txt" for s in splits], a="SHIP", b="O")
+    entities = data / "security-ner-zh/data_labeled/lzy/entity"
+    write_chinese([entities / f"{split}.txt" for split in splits], a="SW", b="LOC")
+    write_tram(data / "tram")
     write_annoctr(folder / "data/annoctr/AnnoCTR")
     write_attack(folder / "data/attack")
     (folder / "pages").mkdir()

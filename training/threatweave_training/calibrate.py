@@ -11,7 +11,7 @@ from threatweave.extract.rules import RuleExtractor
 from threatweave.features.placeholders import hide_values
 from threatweave.inference.bundle import Bundle, Calibration
 from threatweave.inference.in_process import InProcessRuntime
-from threatweave.inference.labels import document_logits
+from threatweave.inference.labels import Labeller
 from threatweave.inference.pool import usable_cores
 from threatweave.inference.reading import Reading, read
 from threatweave_training.datasets.catalogue import load_corpus
@@ -26,27 +26,24 @@ _LOWEST_LOGIT = -6.0
 
 
 class Calibrator:
-    def __init__(self, run: Run, folder: Path, data_dir: Path) -> None:
-        self._run, self._data_dir = run, data_dir
-        self._bundle = Bundle(folder)
-        self._bundle.manifest.calibrations = dict.fromkeys(
-            self._bundle.manifest.calibrations, _OPEN
-        )
+    def __init__(self, run: Run, folder: Path) -> None:
+        self._run, self._bundle = run, Bundle(folder)
+        self._bundle.manifest.calibrations = {tagger.name: _OPEN for tagger in run.recipe.taggers}
         self._runtime = InProcessRuntime(self._bundle, usable_cores())
         self._rules = RuleExtractor(RuleOptions())
 
     def calibrations(self) -> dict[str, Calibration]:
         recipe = self._run.recipe
         found = {tagger.name: self._tags(tagger.name, tagger.dev) for tagger in recipe.taggers}
-        labelled = self._read(recipe.classifier.dev, layer="")
-        for scheme in dict.fromkeys(label.scheme for label in self._run.plan.labels):
+        labelled = self._read(recipe.classifier.dev if recipe.classifier else (), layer="")
+        for scheme in dict.fromkeys(label.scheme for label in self._run.labels.learned):
             found[scheme] = self._labels(
                 [row for row in labelled if row[0].scheme == scheme], scheme
             )
         return found
 
     def _read(self, corpora: Sequence[str], layer: str) -> list[tuple[Example, Reading]]:
-        examples = [row for name in corpora for row in load_corpus(name, "dev", self._data_dir)]
+        examples = [row for name in corpora for row in load_corpus(name, "dev", self._run.data_dir)]
         texts = [hide_values(row.text, self._rules.find(row.text)) for row in examples]
         return list(zip(examples, read(self._runtime, self._bundle, texts, [layer]), strict=True))
 
@@ -70,10 +67,10 @@ class Calibrator:
         judged = np.array(
             [each.scheme == scheme and each.id == each.root for each in manifest.labels]
         )
-        no_title = Reading([], np.empty((0, len(judged)), np.float32))
+        labeller = Labeller(manifest)
         scores, right, wanted = [], [], 0
         for example, reading in labelled:
-            logits = document_logits(manifest, reading, no_title)
+            logits = labeller.logits(reading)
             positive, _ = self._run.label_space.targets(example)
             wanted += int((positive & judged).sum())
             scores += logits[judged & (logits > _LOWEST_LOGIT)].tolist()

@@ -11,10 +11,14 @@ from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave_training.linker.cli import conre
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from threatweave_training.datasets.examples import Split
     from threatweave_training.evaluate import Scores
+    from threatweave_training.recipe import Recipe
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _TEST_CORPORA = (
     *("annoctr", "cdtier", "cyner", "security-ner-zh", "nd-ner", "written-threats"),
     *("written-sensitive", "annoctr-reports", "tram", "written-techniques", "tags-zh"),
@@ -26,6 +30,7 @@ _data_dir = click.option(
     default="corpora",
     help="The corpora, a folder each. A missing one is downloaded into it.",
 )
+_out = click.option("--out", type=_FOLDER, required=True, help="The model repository to write.")
 _models = click.option(
     "--models",
     type=_FOLDER,
@@ -67,30 +72,82 @@ def download(data_dir: Path) -> None:
         corpus_folder(data_dir, name)
 
 
-@main.command()
-@click.argument("recipe")
-@click.option("--run", "run_dir", type=_FOLDER, required=True, help="Where checkpoints are kept.")
-@click.option("--out", type=_FOLDER, required=True, help="The model repository to write.")
-@_data_dir
-def train(recipe: str, run_dir: Path, out: Path, data_dir: Path) -> None:
-    """Train RECIPE, export it to int8, check that against torch, and calibrate it.
-
-    RECIPE is a TOML file, or `shipped`. The same command resumes a run that was stopped.
-    """
+def _console() -> "Console":
     from rich.console import Console
 
-    from threatweave_training.fit import fit_reader
-    from threatweave_training.pipeline import build_repository
-    from threatweave_training.recipe import load_recipe
-    from threatweave_training.run import open_run
+    return Console(stderr=True, log_path=False)
 
-    console = Console(stderr=True, log_path=False)
+
+def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
+    from threatweave_training.fit import fit
+    from threatweave_training.pipeline import build_repository
+    from threatweave_training.run import Run
+
+    if out.resolve() == Path(recipe.encoder.pretrained).resolve():
+        raise SetupError("--out would overwrite the models that the run starts from")
+    console = _console()
     with console.status("Reading the corpora"):
-        run = open_run(run_dir, load_recipe(recipe), data_dir)
-    fit_reader(run, console)
-    for name, error in build_repository(run, out, data_dir, console).items():
+        run = Run(run_dir, recipe, data_dir)
+    fit(run, console)
+    for name, error in build_repository(run, out, console).items():
         click.echo(f"{name}: int8 differs from torch by {error:.1%}")
     click.echo(f"Wrote {out}")
+
+
+@main.command()
+@click.argument("recipe")
+@click.option("--variant", help="One of the recipe's variants.")
+@click.option("--run", "run_dir", type=_FOLDER, required=True, help="Where checkpoints are kept.")
+@_out
+@_data_dir
+def train(recipe: str, variant: str | None, run_dir: Path, out: Path, data_dir: Path) -> None:
+    """Train RECIPE, export it to int8, check that against torch, and calibrate it.
+
+    RECIPE is a TOML file, or the name of one of ours, such as `shipped`. The same command resumes
+    a run that was stopped.
+    """
+    from threatweave_training.recipe import load_recipe
+
+    _train(load_recipe(recipe, variant), run_dir, out, data_dir)
+
+
+@main.command()
+@click.argument("files", nargs=-1, required=True, type=_FILE)
+@_out
+@_models
+@click.option(
+    "--run", "run_dir", type=_FOLDER, show_default="OUT.run", help="Where checkpoints are kept."
+)
+@click.option("--seed", default=1, help="The same seed gives the same models.")
+@click.option("--passes", type=click.IntRange(min=1), show_default="by the size of the files")
+def learn(
+    files: tuple[Path, ...],
+    out: Path,
+    models: Path,
+    run_dir: Path | None,
+    seed: int,
+    passes: int | None,
+) -> None:
+    """Add the types and labels of your own BIO or JSON Lines FILES to the models.
+
+    All that the models find already stays. The same command resumes a run that was stopped.
+    """
+    from threatweave_training.own import own_recipe
+
+    run_dir = run_dir or out.resolve().with_name(f"{out.resolve().name}.run")
+    _train(own_recipe(files, models, seed, passes), run_dir, out, Path())
+
+
+@main.command()
+@click.argument("recipe")
+@click.option("--runs", type=_FOLDER, required=True, help="Gets a folder for each variant.")
+@_data_dir
+def compare(recipe: str, runs: Path, data_dir: Path) -> None:
+    """Train each variant of RECIPE, and print their test scores as a Markdown table."""
+    from threatweave_training.compare import compare
+
+    for line in compare(recipe, runs, data_dir, _console()):
+        click.echo(line)
 
 
 @main.command()
@@ -102,32 +159,28 @@ def train(recipe: str, run_dir: Path, out: Path, data_dir: Path) -> None:
 )
 @click.option(
     "--owners",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=_FILE,
     help="Score ConRE on these labelled pages (JSON Lines), in place of the corpora.",
 )
 def evaluate(
     corpora: tuple[str, ...], models: Path, data_dir: Path, split: "Split", owners: Path | None
 ) -> None:
-    """Score a model repository on CORPORA (all by default), with 95% intervals."""
+    """Score a model repository on CORPORA (all of ours by default) or on your own files."""
     from threatweave import Enricher
-    from threatweave_training.datasets.attack import load_attack
-    from threatweave_training.datasets.catalogue import corpus_folder, load_corpus
-    from threatweave_training.evaluate import score_labels, score_names
+    from threatweave_training.datasets.catalogue import load_corpus
+    from threatweave_training.evaluate import evaluate_corpus
     from threatweave_training.linker.evaluate import score_owners
 
     with Enricher(models=models, sensitive=True) as enricher:
         if owners:
             _print_scores(owners.name, score_owners(enricher, owners, split))
-        for name in corpora or (() if owners else _TEST_CORPORA):
-            examples = load_corpus(name, split, data_dir)
-            if not examples and corpora:
-                raise SetupError(f"{name} has no {split} split")
-            if examples and examples[0].complete_types:
-                training = load_corpus(name, "train", data_dir)
-                _print_scores(name, score_names(enricher, examples, training))
-            elif examples:
-                successors = load_attack(corpus_folder(data_dir, "attack")).successors
-                _print_scores(name, score_labels(enricher, examples, successors))
+        if not (corpora or owners):
+            corpora = tuple(name for name in _TEST_CORPORA if load_corpus(name, split, data_dir))
+        for name in corpora:
+            parts, more = evaluate_corpus(enricher, name, split, data_dir)
+            _print_scores(name, parts)
+            for title, figure in more.items():
+                click.echo(f"  {title.lower():<26}{figure}")
 
 
 def _print_scores(title: str, scores: "Scores") -> None:

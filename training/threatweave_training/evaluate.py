@@ -1,17 +1,41 @@
 """Scores a model repository as users meet it: through `Enricher`, on whole documents."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
 
 from threatweave import Enricher
-from threatweave_training.datasets.examples import Example
-from threatweave_training.scores import Counts
+from threatweave.domain.errors import SetupError
+from threatweave_training.datasets.attack import load_attack
+from threatweave_training.datasets.catalogue import corpus_folder, load_corpus
+from threatweave_training.datasets.examples import Example, Split
+from threatweave_training.scores import Counts, multi_label_scores
 
 Scores = dict[str, list[Counts]]
 """For each part of a task, the counts of each document."""
 
 _SENTENCES_PER_DOCUMENT = 20
+
+
+class Evaluation(NamedTuple):
+    parts: Scores
+    more: dict[str, str]
+    """Further figures, ready to print."""
+
+
+def evaluate_corpus(enricher: Enricher, name: str, split: Split, data_dir: Path) -> Evaluation:
+    """Scores a corpus's names, or its labels if it marks no name."""
+    examples = load_corpus(name, split, data_dir)
+    if not examples:
+        raise SetupError(f"{name} has no {split} split")
+    if examples[0].complete_types:
+        training = load_corpus(name, "train", data_dir)
+        return Evaluation(score_names(enricher, examples, training), {})
+    is_attack = examples[0].scheme == "attack"
+    successors = load_attack(corpus_folder(data_dir, "attack")).successors if is_attack else {}
+    return score_labels(enricher, examples, successors)
 
 
 def _documents(examples: Sequence[Example]) -> Iterator[list[Example]]:
@@ -69,22 +93,21 @@ def score_names(
 
 def score_labels(
     enricher: Enricher, examples: Sequence[Example], successors: dict[str, str]
-) -> Scores:
-    """Labels per document: techniques as their parents, topics over the whole tree."""
+) -> Evaluation:
+    """Labels per document: techniques as their parents, others over the whole tree."""
     scheme, sought = examples[0].scheme, examples[0].complete_labels
 
-    def judged(labels: set[str] | frozenset[str]) -> set[str]:
+    def judged(labels: Set[str]) -> set[str]:
         roots = {successors.get(label, label).partition(".")[0] for label in labels}
-        return roots | labels if scheme == "topic" else roots
+        return roots if scheme == "attack" else roots | labels
 
     documents = list(_documents(examples)) if examples[0].document else [[row] for row in examples]
-    scores = []
-    for sentences, result in zip(
-        documents, enricher.enrich_many(map(_text, documents)), strict=True
-    ):
-        wanted = judged({label for sentence in sentences for label in sentence.labels or ()})
-        found = judged({label.id for label in result.document.labels if label.scheme == scheme})
-        if sought is not None:
-            found, wanted = found & judged(sought), wanted & judged(sought)
-        scores.append(Counts.of(found, wanted))
-    return {"all": scores}
+    wanted = [judged({label for row in rows for label in row.labels or ()}) for rows in documents]
+    found = [
+        judged({label.id for label in result.document.labels if label.scheme == scheme})
+        for result in enricher.enrich_many(map(_text, documents))
+    ]
+    if sought is not None:
+        found, wanted = ([labels & judged(sought) for labels in each] for each in (found, wanted))
+    counts = list(map(Counts.of, found, wanted))
+    return Evaluation({"all": counts}, multi_label_scores(found, wanted))

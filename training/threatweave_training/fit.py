@@ -2,75 +2,96 @@
 
 import random
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
+import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import track
+from torch import Tensor, nn
 
-from threatweave.features.windows import Ints, batches
-from threatweave_training.run import Run, save_checkpoint
+from threatweave.features.windows import BATCH_TOKENS, Ints, batches
+from threatweave.inference.pool import OrderedPool
+from threatweave.inference.sessions import Session
+from threatweave_training.export.reader import int8_encoder, sample_windows
+from threatweave_training.models.pruning import cut_feed_forward
+from threatweave_training.models.transformer import Transformer
+from threatweave_training.run import Run
 from threatweave_training.targets import OpenTypeCosts, Row, make_batch, training_device
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
 _TYPICAL_SENTENCE = 32
+_SENTENCES_TO_PRUNE_BY = 1200
 
 
-class Step(NamedTuple):
-    rows: list[Row]
-    input_ids: Ints
-    learning_rates: tuple[float, float]
-    costs: OpenTypeCosts | None
+def fit(run: Run, console: Console) -> None:
+    """Trains from the run's checkpoint to the end of its last stage."""
+    while run.stage < len(run.recipe.stages):
+        _fit_stage(run, console)
+        run.stage, run.step, run.optimizer_state = run.stage + 1, 0, None
+        run.save()
 
 
-def _steps(run: Run) -> list[Step]:
-    schedule, settling = run.recipe.schedule, run.recipe.settling
-    rng = random.Random(schedule.seed)
-
-    def stage(rows: list[Row], encoder_rate: float, costs: OpenTypeCosts | None) -> Iterator[Step]:
-        rng.shuffle(rows)
-        groups = list(batches([row.window.ids for row in rows], schedule.batch_tokens))
-        rng.shuffle(groups)
-        for number, (indices, input_ids) in enumerate(groups):
-            done = (number + 0.5) / len(groups)
-            pace = min(done / schedule.warmup_share, (1 - done) / (1 - schedule.warmup_share))
-            rates = (encoder_rate * pace, schedule.head_learning_rate * pace)
-            yield Step([rows[index] for index in indices], input_ids, rates, costs)
-
-    rows = run.rows()
-    steps = list(stage(rows, schedule.encoder_learning_rate, None))
-    if settling:
-        again = [row for row in rows if rng.random() < settling.shares.get(row.source.corpus, 0)]
-        steps += stage(again, settling.encoder_learning_rate, OpenTypeCosts(settling, rows))
-    return steps
+def _remembered(encoder: Session, rows: list[Row], console: Console) -> Callable[[Ints], Tensor]:
+    distinct = list({row.window.ids.tobytes(): row.window.ids for row in rows}.values())
+    groups = [input_ids for _, input_ids in batches(distinct, BATCH_TOKENS)]
+    answers = OrderedPool(torch.get_num_threads()).map(encoder, ({"input_ids": g} for g in groups))
+    states = {
+        ids.tobytes(): hidden
+        for group, answer in zip(track(groups, "Encoding", console=console), answers, strict=True)
+        for ids, hidden in zip(group, answer["hidden"].astype(np.float16), strict=True)
+    }
+    return lambda input_ids: torch.from_numpy(
+        np.stack([states[ids.tobytes()] for ids in input_ids])
+    ).to(training_device(), torch.float32)
 
 
-def fit_reader(run: Run, console: Console) -> None:
-    """Trains from the run's checkpoint to the end of its schedule."""
-    schedule, reader, steps = run.recipe.schedule, run.reader, _steps(run)
-    reader.to(training_device()).train()
-    groups = [{"params": part.parameters()} for part in (reader.encoder, reader.heads)]
-    optimizer = torch.optim.AdamW(groups, weight_decay=0.01, betas=(0.9, 0.98), fused=True)
-    if "optimizer" in run.checkpoint:
-        optimizer.load_state_dict(run.checkpoint["optimizer"])
+def _fit_stage(run: Run, console: Console) -> None:
+    schedule, stage, device = run.recipe.schedule, run.recipe.stages[run.stage], training_device()
+    if stage.feed_forward and isinstance(run.encoder, Transformer):
+        samples = sample_windows(run, run.stage, _SENTENCES_TO_PRUNE_BY)
+        cut_feed_forward(run.encoder, list(map(torch.from_numpy, samples)), stage.feed_forward)
+    rng, rows = random.Random(schedule.seed + run.stage), run.rows(run.stage)
+    rng.shuffle(rows)
+    groups = list(batches([row.window.ids for row in rows], schedule.batch_tokens))
+    rng.shuffle(groups)
+    costs = stage.open_types and OpenTypeCosts(stage.open_types, rows)
 
+    rates: dict[nn.Module, float] = {run.heads: stage.head_learning_rate}
+    if (encoder := run.encoder) and stage.encoder_learning_rate:
+        rates[encoder] = stage.encoder_learning_rate
+
+        def encode(input_ids: Ints, /) -> Tensor:
+            hidden: Tensor = encoder(torch.from_numpy(input_ids).to(device, torch.int64))
+            return hidden
+    else:
+        encode = _remembered(int8_encoder(run), rows, console)
+    trained = nn.ModuleList(rates).to(device).train()
+    parts = [{"params": part.parameters()} for part in trained]
+    optimizer = torch.optim.AdamW(parts, weight_decay=0.01, betas=(0.9, 0.98), fused=True)
+    if run.optimizer_state:
+        optimizer.load_state_dict(run.optimizer_state)
+
+    title = f"Stage {run.stage + 1} of {len(run.recipe.stages)}"
     recent_losses, saved_at = [], time.monotonic()
-    for step in track(range(run.checkpoint["step"], len(steps)), "Training", console=console):
-        rows, input_ids, learning_rates, costs = steps[step]
-        for group, rate in zip(optimizer.param_groups, learning_rates, strict=True):
-            group["lr"] = rate
+    for step in track(range(run.step, len(groups)), title, console=console):
+        indices, input_ids = groups[step]
+        for part, rate in zip(optimizer.param_groups, rates.values(), strict=True):
+            part["lr"] = rate * schedule.pace(step, len(groups))
         torch.manual_seed(schedule.seed + step)
-        losses = reader(make_batch(rows, input_ids, run.recipe, run.label_space, costs))
-        losses = losses * _TYPICAL_SENTENCE / schedule.batch_tokens
-        losses.sum().backward()
-        torch.nn.utils.clip_grad_norm_(reader.parameters(), 5.0)
-        optimizer.step()
-        optimizer.zero_grad()
+        chosen = [rows[index] for index in indices]
+        batch = make_batch(chosen, input_ids.shape[1] - 1, run.recipe, run.label_space, costs)
+        losses = run.heads(encode(input_ids), batch) * _TYPICAL_SENTENCE / schedule.batch_tokens
+        if losses.requires_grad:
+            losses.sum().backward()
+            nn.utils.clip_grad_norm_(trained.parameters(), 5.0)
+            optimizer.step()
+            optimizer.zero_grad()
         recent_losses.append(losses.detach())
-        if step + 1 == len(steps) or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
-            save_checkpoint(run.folder, reader, step=step + 1, optimizer=optimizer.state_dict())
+        if step + 1 == len(groups) or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+            run.step, run.optimizer_state = step + 1, optimizer.state_dict()
+            run.save()
             means = " ".join(f"{loss:.3f}" for loss in torch.stack(recent_losses).mean(dim=0))
-            console.log(f"step {step + 1} of {len(steps)}, loss by head: {means}")
+            console.log(f"{title}, step {step + 1} of {len(groups)}, loss by head: {means}")
             recent_losses, saved_at = [], time.monotonic()
-    reader.cpu().eval()
+    trained.cpu().eval()

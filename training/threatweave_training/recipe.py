@@ -1,11 +1,12 @@
-"""A recipe: the encoder, the heads, the data and the schedule of one training run."""
+"""A recipe: the encoder, the heads, the data and the stages of one training run."""
 
 import tomllib
+from itertools import pairwise, zip_longest
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from threatweave.domain.errors import SetupError
 from threatweave_training.linker.recipe import LinkerRecipe
@@ -14,6 +15,9 @@ _PACKAGE = Path(__file__).parent
 _PACKED = _PACKAGE / "recipes"
 RECIPES = _PACKED if _PACKED.is_dir() else _PACKAGE.parent / "recipes"
 
+Count = Annotated[int, Meta(ge=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
@@ -21,80 +25,129 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class EncoderRecipe(Section, frozen=True):
     pretrained: str
-    """A name on the Hugging Face hub, or a folder: a BERT model with a SentencePiece vocabulary."""
-    layers: int
-    vocabulary_size: int
+    """A BERT or ALBERT model, by its hub name or folder; or a model repository to add heads to."""
+    layers: Annotated[int, Meta(ge=0)] | None = None
+    """How many to keep. With none, the embeddings alone remain, and are trained."""
+    vocabulary_size: Count | None = None
+    characters: tuple[Literal["cnn", "bilstm"], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.characters and self.layers != 0:
+            raise ValueError("`characters` needs `layers = 0`")
+
+
+class Focal(Section, frozen=True):
+    alpha: Share
+    gamma: float
 
 
 class TaggerRecipe(Section, frozen=True):
     name: str
     types: tuple[str, ...]
     recurrent: Literal["bilstm", "lstm", "bigru", "none"]
-    width: int
+    width: Count
+    crf: bool = True
+    focal: Focal | Literal[False] = False
     dev: tuple[str, ...] = ()
     """The corpora whose dev splits set the calibration and the threshold."""
 
 
 class ClassifierRecipe(Section, frozen=True):
-    width: int
-    filters: int
-    kernels: tuple[int, ...]
-    min_examples: int
-    """A sub-technique with fewer examples is learned as its parent alone."""
+    head: Literal["textcnn", "dense", "binary"] = "textcnn"
+    width: Count = 192
+    filters: Count = 160
+    kernels: tuple[Annotated[int, Meta(ge=1, le=4)], ...] = (1, 2, 3)
+    loss: Literal["ranking", "binary"] = "ranking"
     loss_weight: float = 1.0
+    min_examples: Count = 25
+    """A sub-technique with fewer examples is learned as its parent alone."""
     dev: tuple[str, ...] = ()
 
 
 class Source(Section, frozen=True):
-    corpus: str
-    passes: float
-    empty_share: float = 1.0
+    passes: Annotated[float, Meta(gt=0)]
+    empty_share: Share = 1.0
     """The share of sentences with nothing marked that a pass keeps."""
     tag_weight: float = 1.0
     label_weight: float = 1.0
-    swap_names: float = 0.0
-    """The chance that an actor's, malware's or tool's name is swapped for another."""
-    refits: int = 0
-    """Further passes over this draw for the classifier alone, with the encoder frozen."""
+    swap_names: Share = 0.0
+    """The chance that a name is swapped for another of its type."""
+    eda: Annotated[int, Meta(ge=0)] = 0
+    """How many altered copies to add of each sentence with a rare label."""
+
+
+class OpenTypes(Section, frozen=True):
+    """Without a cost, rarely labelled types spread over the corpora that never mark them."""
+
+    cost: float
+    """For each token, except in a name that has that type elsewhere."""
+    cheap: tuple[str, ...] = ()
+    """Well-labelled types, which cost a fifth of that."""
+
+
+class Stage(Section, frozen=True):
+    sources: Annotated[dict[str, Source], Meta(min_length=1)]
+    """By a corpus's name, or the path of a BIO or JSON Lines file."""
+    head_learning_rate: float
+    encoder_learning_rate: float = 0.0
+    """At zero, the heads learn on the int8 encoder, which reads each sentence only once."""
+    feed_forward: Count | None = None
+    """Cuts each layer's feed-forward block to this width first."""
+    open_types: OpenTypes | None = None
 
 
 class Schedule(Section, frozen=True):
-    seed: int
-    batch_tokens: int
-    encoder_learning_rate: float
-    head_learning_rate: float
-    warmup_share: float = 0.05
+    seed: int = 1
+    batch_tokens: Count = 640
+    warmup_share: Annotated[float, Meta(gt=0, lt=1)] = 0.05
 
-
-class Settling(Section, frozen=True):
-    """A short last stage in which a type that a corpus leaves open has a cost.
-
-    Without it, rarely labelled types spread over the text of the corpora that never mark them.
-    """
-
-    shares: dict[str, float]
-    """For each corpus, how much of the run's draw to see again."""
-    cost: float
-    """For each token, except in a name that our own sentences mark."""
-    cheap_types: tuple[str, ...]
-    """Well-labelled types, which cost a fifth of that."""
-    encoder_learning_rate: float
+    def pace(self, step: int, steps: int) -> float:
+        """The share of the full learning rate: it rises, then falls to zero."""
+        done = (step + 0.5) / steps
+        return min(done / self.warmup_share, (1 - done) / (1 - self.warmup_share))
 
 
 class Recipe(Section, frozen=True):
     encoder: EncoderRecipe
-    taggers: tuple[TaggerRecipe, ...]
-    classifier: ClassifierRecipe
-    linker: LinkerRecipe
-    sources: tuple[Source, ...]
-    schedule: Schedule
-    settling: Settling | None = None
+    stages: Annotated[tuple[Stage, ...], Meta(min_length=1)]
+    taggers: tuple[TaggerRecipe, ...] = ()
+    classifier: ClassifierRecipe | None = None
+    linker: LinkerRecipe | None = None
+    schedule: Schedule = Schedule()
+    test: str | None = None
+    """The corpus on which `compare` scores the variants."""
+    variants: dict[str, dict[str, Any]] = {}
+    """For each name, the keys that differ."""
+
+    def __post_init__(self) -> None:
+        if not (self.taggers or self.classifier):
+            raise ValueError("a recipe needs `taggers` or a `classifier`")
+        for earlier, later in pairwise(self.stages):
+            changes_encoder = later.encoder_learning_rate or later.feed_forward
+            if changes_encoder and not earlier.encoder_learning_rate:
+                raise ValueError("no stage can change the encoder after one that froze it")
 
 
-def load_recipe(name_or_path: str) -> Recipe:
+def _merged(base: Any, changes: Any) -> Any:
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    if isinstance(base, list) and changes and isinstance(changes[0], dict):
+        return [_merged(*pair) for pair in zip_longest(base, changes, fillvalue={})]
+    return changes
+
+
+def load_recipe(name_or_path: str, variant: str | None = None) -> Recipe:
     named = RECIPES / f"{name_or_path}.toml"
     path = named if named.is_file() else Path(name_or_path)
     try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Recipe)
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        recipe = msgspec.convert(keys, Recipe)
+        if variant is None:
+            return recipe
+        if variant not in recipe.variants:
+            raise ValueError(
+                f"no variant {variant!r}; it has {', '.join(recipe.variants) or 'none'}"
+            )
+        return msgspec.convert(_merged(keys, recipe.variants[variant]), Recipe)
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise SetupError(f"cannot read the recipe {path}: {error}") from error

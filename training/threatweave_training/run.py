@@ -1,128 +1,143 @@
 """A run folder: what a training run fixes at its start, and its checkpoint."""
 
 import random
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import torch
-from msgspec import Struct
+from msgspec.structs import replace
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer, BertConfig, BertModel
 
 from threatweave.domain.errors import SetupError
 from threatweave.extract.options import RuleOptions
 from threatweave.extract.rules import RuleExtractor
 from threatweave.features.placeholders import hide_values
 from threatweave.features.windows import cut_windows, tokenize
-from threatweave.inference.bundle import TOKENIZER_FILE, LabelInfo
-from threatweave_training.datasets.attack import load_attack
-from threatweave_training.datasets.catalogue import corpus_folder, load_corpus
+from threatweave.inference.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle
+from threatweave_training.augment import with_altered_copies
+from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.datasets.examples import Example
-from threatweave_training.datasets.topics import topic_labels
-from threatweave_training.models.encoder import Encoder
-from threatweave_training.models.reader import Reader
+from threatweave_training.export.extend import encoder_width, refuse_taken_names
+from threatweave_training.labels import LabelPlan, LabelSpace, plan_labels
+from threatweave_training.models.encoder import (
+    Encoder,
+    EncoderShape,
+    empty_encoder,
+    pretrained_encoder,
+)
+from threatweave_training.models.heads import Heads
 from threatweave_training.recipe import Recipe
 from threatweave_training.sampling import draw
-from threatweave_training.targets import LabelSpace, Row
-from threatweave_training.vocabulary import prune
+from threatweave_training.targets import Row
 
-
-class Plan(Struct):
-    """All that is drawn before the first step, so that a resumed run sees the same batches."""
-
-    bert_config: dict[str, Any]
-    labels: list[LabelInfo]
-    successors: dict[str, str]
-    examples: list[list[Example]]
-    """For each source, with values already hidden."""
+_CHECKPOINT, _LABELS = "checkpoint.pt", "labels.json"
 
 
 class Run:
-    def __init__(self, folder: Path, recipe: Recipe) -> None:
-        self.folder, self.recipe = folder, recipe
-        if not (folder / "plan.json").exists():
-            raise SetupError(f"{folder} holds no training run")
-        if (folder / "recipe.json").read_bytes() != _reader_settings(recipe):
-            raise SetupError(f"{folder} was started with another recipe: choose a new folder")
-        self.plan = msgspec.json.decode((folder / "plan.json").read_bytes(), type=Plan)
-        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-        self.label_space = LabelSpace(self.plan.labels, self.plan.successors)
-        bert = BertModel(BertConfig.from_dict(self.plan.bert_config), add_pooling_layer=False)
-        encoder = Encoder(bert, bert.embeddings.word_embeddings.weight)
-        self.reader = Reader(encoder, recipe, len(self.plan.labels))
-        self.checkpoint = torch.load(folder / "checkpoint.pt", map_location="cpu")
-        self.reader.load_state_dict(self.checkpoint["reader"])
+    """Resumes the run in this folder, or starts one."""
 
-    def rows(self, at_most: int | None = None) -> list[Row]:
-        """The run's windows, or those of an even sample of about `at_most` sentences."""
-        rows = []
-        stride = max(1, sum(map(len, self.plan.examples)) // at_most) if at_most else 1
-        for source, drawn in zip(self.recipe.sources, self.plan.examples, strict=True):
-            examples = drawn[::stride]
+    def __init__(self, folder: Path, recipe: Recipe, data_dir: Path) -> None:
+        self.folder, self.recipe, self.data_dir = folder, recipe, data_dir
+        self._source = Path(recipe.encoder.pretrained)
+        self.base = Bundle(self._source) if (self._source / MANIFEST_FILE).is_file() else None
+        """The repository that gets our heads. It brings the encoder, which stays as it is."""
+        if self.base and recipe.stages[0].encoder_learning_rate:
+            raise SetupError("a model repository's encoder cannot be trained further")
+        self.encoder: Encoder | None = None
+        self.stage, self.step = 0, 0
+        self.optimizer_state: dict[str, Any] | None = None
+        if (folder / _CHECKPOINT).exists():
+            self._resume()
+        else:
+            self._start()
+        self.label_space = LabelSpace(self.labels.learned, self.labels.successors)
+
+    def _start(self) -> None:
+        torch.manual_seed(self.recipe.schedule.seed)
+        names = dict.fromkeys(name for stage in self.recipe.stages for name in stage.sources)
+        examples = [row for name in names for row in load_corpus(name, "train", self.data_dir)]
+        self.labels = plan_labels(self.recipe.classifier, examples, self.data_dir)
+        if self.base:
+            layers = {tagger.name for tagger in self.recipe.taggers}
+            refuse_taken_names(self.base, layers, {label.scheme for label in self.labels.learned})
+            self.tokenizer = self.base.tokenizer
+        else:
+            texts = [example.text for example in examples]
+            self.tokenizer, self.encoder = pretrained_encoder(self.recipe.encoder, texts)
+        self.heads = self._new_heads()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.tokenizer.save(str(self.folder / TOKENIZER_FILE), pretty=False)
+        (self.folder / _LABELS).write_bytes(msgspec.json.encode(self.labels))
+        self.save()
+
+    def _resume(self) -> None:
+        saved = torch.load(self.folder / _CHECKPOINT, map_location="cpu")
+        self.stage, self.step, self.optimizer_state = saved["place"]
+        if saved["settings"] != self._settings():
+            raise SetupError(f"{self.folder} was started with another recipe: choose a new folder")
+        self.tokenizer = Tokenizer.from_file(str(self.folder / TOKENIZER_FILE))
+        self.labels = msgspec.json.decode((self.folder / _LABELS).read_bytes(), type=LabelPlan)
+        if not self.base:
+            self.encoder = empty_encoder(msgspec.convert(saved["shape"], EncoderShape))
+            self.encoder.load_state_dict(saved["encoder"])
+        self.heads = self._new_heads()
+        self.heads.load_state_dict(saved["heads"])
+
+    def _new_heads(self) -> Heads:
+        width = self.encoder.width if self.encoder else encoder_width(self._source)
+        return Heads(width, self.recipe, len(self.labels.learned))
+
+    def _settings(self) -> str:
+        """What the weights so far depend on. Later stages and the linker may still change."""
+        recipe, begun = self.recipe, self.stage + bool(self.step)
+        parts = (recipe.encoder, recipe.taggers, recipe.classifier, recipe.schedule)
+        base = self.base and self.base.version
+        return msgspec.json.encode([*parts, recipe.stages[:begun], base]).decode()
+
+    def save(self) -> None:
+        state = {
+            "place": (self.stage, self.step, self.optimizer_state),
+            "settings": self._settings(),
+            "heads": self.heads.state_dict(),
+        }
+        if self.encoder:
+            state["shape"] = msgspec.to_builtins(self.encoder.shape)
+            state["encoder"] = self.encoder.state_dict()
+        partial = self.folder / "checkpoint.partial"
+        torch.save(state, partial)
+        partial.replace(self.folder / _CHECKPOINT)
+
+    def rows(self, stage: int, at_most: int | None = None) -> list[Row]:
+        """A stage's windows, or those of an even sample of about `at_most` sentences."""
+        drawn, rows = self._drawn(stage), []
+        stride = max(1, sum(map(len, drawn.values())) // at_most) if at_most else 1
+        for name, source in self.recipe.stages[stage].sources.items():
+            examples = drawn[name][::stride]
             tokenized = tokenize(self.tokenizer, [example.text for example in examples])
-            for example, tokens in zip(examples, tokenized, strict=True):
-                rows += [Row(window, example, source) for window in cut_windows(*tokens)]
+            own = [
+                Row(window, example, source)
+                for example, tokens in zip(examples, tokenized, strict=True)
+                for window in cut_windows(*tokens)
+            ]
+            if source.eda and self.encoder and not at_most:
+                own = with_altered_copies(own, self.encoder.table, source.eda)
+            rows += own
         return rows
 
-
-def save_checkpoint(folder: Path, reader: Reader, **state: object) -> None:
-    partial = folder / "checkpoint.partial"
-    torch.save({"reader": reader.state_dict(), **state}, partial)
-    partial.replace(folder / "checkpoint.pt")
-
-
-def _reader_settings(recipe: Recipe) -> bytes:
-    """The linker is trained afterwards, so its settings may change within a run."""
-    return msgspec.json.encode(msgspec.structs.asdict(recipe) | {"linker": None})
-
-
-def open_run(folder: Path, recipe: Recipe, data_dir: Path) -> Run:
-    """Resumes the run in this folder, or starts one."""
-    if not (folder / "plan.json").exists():
-        _start(folder, recipe, data_dir)
-    return Run(folder, recipe)
-
-
-def _start(folder: Path, recipe: Recipe, data_dir: Path) -> None:
-    torch.manual_seed(recipe.schedule.seed)
-    rng = random.Random(recipe.schedule.seed)
-    attack = load_attack(corpus_folder(data_dir, "attack"))
-    corpora = [load_corpus(source.corpus, "train", data_dir) for source in recipe.sources]
-    counts = Counter(label for corpus in corpora for row in corpus for label in row.labels or ())
-    labels = [
-        label
-        for label in attack.techniques()
-        if label.root == label.id or counts[label.id] >= recipe.classifier.min_examples
-    ]
-    if any(row.scheme == "topic" for corpus in corpora for row in corpus):
-        labels += topic_labels()
-    rules, names = RuleExtractor(RuleOptions()), attack.names()
-    examples = [
-        [
-            msgspec.structs.replace(row, text=hide_values(row.text, rules.find(row.text)))
-            for row in draw(source, corpus, names, rng)
-        ]
-        for source, corpus in zip(recipe.sources, corpora, strict=True)
-    ]
-    bert = BertModel.from_pretrained(
-        recipe.encoder.pretrained,
-        num_hidden_layers=recipe.encoder.layers,
-        add_pooling_layer=False,
-        attention_probs_dropout_prob=0.0,
-        hidden_dropout_prob=0.0,
-    )
-    tokenizer, embeddings = prune(
-        AutoTokenizer.from_pretrained(recipe.encoder.pretrained).backend_tokenizer,
-        bert.embeddings.word_embeddings.weight,
-        [row.text for corpus in corpora for row in corpus],
-        recipe.encoder.vocabulary_size,
-    )
-    reader = Reader(Encoder(bert, embeddings), recipe, len(labels))
-    folder.mkdir(parents=True, exist_ok=True)
-    tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
-    save_checkpoint(folder, reader, step=0)
-    (folder / "recipe.json").write_bytes(_reader_settings(recipe))
-    plan = Plan(bert.config.to_dict(), labels, attack.successors, examples)
-    (folder / "plan.json").write_bytes(msgspec.json.encode(plan))
+    def _drawn(self, stage: int) -> dict[str, list[Example]]:
+        """Kept on disk, so that a resumed stage sees the same sentences if a corpus changes."""
+        path = self.folder / f"stage-{stage + 1}.json"
+        if (stage, 0) < (self.stage, self.step):
+            return msgspec.json.decode(path.read_bytes(), type=dict[str, list[Example]])
+        rng = random.Random(self.recipe.schedule.seed + stage)
+        rules = RuleExtractor(RuleOptions())
+        drawn = {
+            name: [
+                replace(row, text=hide_values(row.text, rules.find(row.text)))
+                for row in draw(source, load_corpus(name, "train", self.data_dir), rng)
+            ]
+            for name, source in self.recipe.stages[stage].sources.items()
+        }
+        path.write_bytes(msgspec.json.encode(drawn))
+        return drawn

@@ -2,11 +2,15 @@
 
 from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from threatweave.inference.bundle import Calibration
+
+_DRAWS = 1000
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,45 @@ class Counts:
         return "P {:.1f}  R {:.1f}  F1 {:.1f}".format(*shares) + f"  n {self.wanted}"
 
 
-def f1_interval(documents: Sequence[Counts], draws: int = 1000) -> tuple[float, float]:
-    """The 95% bootstrap interval of micro-F1, over documents."""
+def _redrawn_f1(documents: Sequence[Counts]) -> NDArray[np.float64]:
+    """Micro-F1 of each bootstrap draw. Lists of one length get the same draws."""
     table = np.array([(2 * counts.right, counts.found + counts.wanted) for counts in documents])
-    sums = table[np.random.default_rng(0).integers(len(table), size=(draws, len(table)))].sum(
-        axis=1
-    )
-    low, high = np.quantile(sums[:, 0] / sums[:, 1].clip(1), [0.025, 0.975])
+    sums = table[np.random.default_rng(0).integers(len(table), size=(_DRAWS, len(table)))].sum(1)
+    f1: NDArray[np.float64] = sums[:, 0] / sums[:, 1].clip(1)
+    return f1
+
+
+def _interval(draws: NDArray[np.float64]) -> tuple[float, float]:
+    low, high = np.quantile(draws, [0.025, 0.975])
     return float(low), float(high)
+
+
+def f1_interval(documents: Sequence[Counts]) -> tuple[float, float]:
+    """The 95% bootstrap interval of micro-F1, over documents."""
+    return _interval(_redrawn_f1(documents))
+
+
+def f1_gap_interval(documents: Sequence[Counts], others: Sequence[Counts]) -> tuple[float, float]:
+    """The same for the difference between two systems on the same documents."""
+    return _interval(_redrawn_f1(documents) - _redrawn_f1(others))
+
+
+def multi_label_scores(found: Sequence[Set[str]], wanted: Sequence[Set[str]]) -> dict[str, str]:
+    """Over the labels that some document wants. Accuracy asks for a document's exact set."""
+    pairs = list(zip(found, wanted, strict=True))
+    by_label = [
+        sum((Counts.of(some & {label}, right & {label}) for some, right in pairs), Counts())
+        for label in set().union(*wanted)
+    ] or [Counts()]
+    wrong = sum(counts.found + counts.wanted - 2 * counts.right for counts in by_label)
+    shares = {
+        "Macro precision": fmean(counts.precision for counts in by_label),
+        "Macro recall": fmean(counts.recall for counts in by_label),
+        "Macro F1": fmean(counts.f1 for counts in by_label),
+        "Accuracy": fmean(some == right for some, right in pairs),
+    }
+    hamming = {"Hamming loss": f"{wrong / len(by_label) / len(pairs):.4f}"}
+    return {name: f"{100 * share:.1f}" for name, share in shares.items()} | hamming
 
 
 def fit_calibration(

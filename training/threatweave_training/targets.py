@@ -1,23 +1,20 @@
 """Sentences as tensors: which tags each token may take, and which labels hold."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from ahocorasick_rs import AhoCorasick
-from numpy.typing import NDArray
 
 from threatweave.features.tags import FORBIDDEN, begin_tag
 from threatweave.features.windows import Floats, Ints, Window
 from threatweave.features.words import inside_a_word
-from threatweave.inference.bundle import LabelInfo
 from threatweave_training.datasets.examples import Example
-from threatweave_training.models.reader import Batch, TagTargets
-from threatweave_training.recipe import Recipe, Settling, Source
-
-Mask = NDArray[np.bool_]
+from threatweave_training.labels import LabelSpace, Mask
+from threatweave_training.models.heads import Batch, TagTargets
+from threatweave_training.recipe import OpenTypes, Recipe, Source
 
 
 def training_device() -> torch.device:
@@ -28,37 +25,6 @@ class Row(NamedTuple):
     window: Window
     example: Example
     source: Source
-
-
-class LabelSpace:
-    """The classifier's outputs. A sub-technique implies its parent; revoked ids are followed."""
-
-    def __init__(self, labels: Sequence[LabelInfo], successors: Mapping[str, str]) -> None:
-        self.labels = labels
-        self._successors = successors
-        self._indices = {label.id: index for index, label in enumerate(labels)}
-        self._parents = np.array([self._indices[label.root] for label in labels])
-        self._schemes = np.array([label.scheme for label in labels])
-        self.mask = cache(self._mask)
-
-    def _mask(self, ids: frozenset[str]) -> Mask:
-        mask = np.zeros(len(self.labels), dtype=bool)
-        for written in ids:
-            current = self._successors.get(written, written)
-            known = {current, current.split(".")[0]} & self._indices.keys()
-            mask[[self._indices[label] for label in known]] = True
-        return mask
-
-    def targets(self, example: Example) -> tuple[Mask, Mask]:
-        """The labels that hold, and those that do not."""
-        written = example.labels or frozenset()
-        positive = self.mask(written)
-        # A bare parent leaves open which of its children holds.
-        bare_parents = self.mask(frozenset(label for label in written if "." not in label))
-        negative = ~positive & ~bare_parents[self._parents] & (self._schemes == example.scheme)
-        if example.complete_labels is not None:
-            negative &= self.mask(example.complete_labels)
-        return positive, negative
 
 
 def allowed_tags(row: Row, types: Sequence[str], steps: int) -> Mask:
@@ -80,63 +46,61 @@ def allowed_tags(row: Row, types: Sequence[str], steps: int) -> Mask:
 
 
 class OpenTypeCosts:
-    def __init__(self, settling: Settling, rows: Iterable[Row]) -> None:
-        self._settling = settling
-        names = {
-            row.example.text[span.start : span.end].lower()
-            for row in rows
-            if row.source.corpus.startswith("written-")
-            for span in row.example.spans
-        }
-        self._marked = AhoCorasick([name for name in names if len(name) > 1])
+    def __init__(self, recipe: OpenTypes, rows: Iterable[Row]) -> None:
+        self._recipe = recipe
+        marked = defaultdict(set)
+        for row in rows:
+            for start, end, types in row.example.spans:
+                # A hidden value is mostly spaces, which would match all over.
+                if len(name := row.example.text[start:end].strip()) > 1:
+                    marked[name.lower()].update(types)
+        self._names, self._types = AhoCorasick(list(marked)), list(marked.values())
 
     def __call__(self, row: Row, types: Sequence[str], steps: int) -> Floats:
-        costs = np.zeros((steps, begin_tag(len(types))), dtype=np.float32)
-        for index, name in enumerate(types):
+        costs = np.zeros((steps, 1 + len(types)), dtype=np.float32)
+        for index, name in enumerate(types, 1):
             if name not in row.example.complete_types:
-                share = 0.2 if name in self._settling.cheap_types else 1
-                costs[:, begin_tag(index) : begin_tag(index + 1)] = share * self._settling.cost
+                costs[:, index] = self._recipe.cost * (0.2 if name in self._recipe.cheap else 1)
         text = row.example.text.lower()
         free = [
-            (start, end)
-            for _, start, end in self._marked.find_matches_as_indexes(text, overlapping=True)
+            (start, end, self._types[number])
+            for number, start, end in self._names.find_matches_as_indexes(text, overlapping=True)
             if not (inside_a_word(text, start) or inside_a_word(text, end))
         ]
         starts, ends = row.window.offsets.T
-        for start, end, *_ in (*free, *row.example.spans):
-            costs[np.flatnonzero((starts < end) & (ends > start))] = 0
-        return costs
+        for start, end, names in (*free, *row.example.spans):
+            tokens = np.flatnonzero((starts < end) & (ends > start))
+            costs[tokens[:, None], [1 + types.index(name) for name in names if name in types]] = 0
+        return costs.repeat(2, axis=1)[:, 1:]
 
 
 def make_batch(
-    rows: Sequence[Row],
-    input_ids: Ints,
-    recipe: Recipe,
-    space: LabelSpace,
-    costs: OpenTypeCosts | None,
+    rows: Sequence[Row], steps: int, recipe: Recipe, space: LabelSpace, costs: OpenTypeCosts | None
 ) -> Batch:
+    """`steps` counts the tokens after the start token, with the padding."""
+
     def tensor(values: object, dtype: torch.dtype) -> torch.Tensor:
         return torch.as_tensor(np.array(values), dtype=dtype, device=training_device())
 
     tags = []
     for tagger in recipe.taggers:
-        shape = (tagger.types, input_ids.shape[1] - 1)
-        allowed = [
-            np.where(allowed_tags(row, *shape), -costs(row, *shape) if costs else 0, FORBIDDEN)
-            for row in rows
-        ]
         weights = [
             0 if row.example.complete_types.isdisjoint(tagger.types) else row.source.tag_weight
             for row in rows
         ]
-        tags.append(TagTargets(tensor(allowed, torch.float32), tensor(weights, torch.float32)))
+        log_weights = np.zeros((len(rows), steps, begin_tag(len(tagger.types))), np.float32)
+        for index in np.flatnonzero(weights):
+            shape = (rows[index], tagger.types, steps)
+            cost = costs(*shape) if costs else 0
+            log_weights[index] = np.where(allowed_tags(*shape), -cost, FORBIDDEN)
+        tags.append(TagTargets(tensor(log_weights, torch.float32), tensor(weights, torch.float32)))
     positive, negative = zip(*(space.targets(row.example) for row in rows), strict=True)
     label_weights = [0 if row.example.labels is None else row.source.label_weight for row in rows]
+    loss_weight = recipe.classifier.loss_weight if recipe.classifier else 0
     return Batch(
-        input_ids=tensor(input_ids, torch.int64),
         lengths=tensor([len(row.window.offsets) for row in rows], torch.int64),
         tags=tags,
         positive_labels=tensor(positive, torch.bool),
         negative_labels=tensor(negative, torch.bool),
-        label_weights=tensor(label_weights, torch.float32) * recipe.classifier.loss_weight,
+        label_weights=tensor(label_weights, torch.float32) * loss_weight,
     )

@@ -1,12 +1,13 @@
-"""Prunes a multilingual vocabulary to English, Russian and single Chinese characters."""
+"""A pretrained vocabulary, whole or pruned, with the ids and placeholders that serving expects."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from threatweave.domain.errors import SetupError
 from threatweave.features.placeholders import PLACEHOLDER_WORDS
@@ -18,15 +19,51 @@ _COMMON_CHARACTER = re.compile(r"[!-ſͰ-ӿ\u2000-➿\u3000-鿿]")
 _LOWER_CASE_WORD = re.compile(r"(?<!\S)[a-z]{4,}\b")
 _OFTEN_ENOUGH_TO_LEARN = 60
 _ADDED_WORD_SCORE = -10.0
+# With a space, so that a document that spells out "<pad>" cannot produce padding.
+_UNSPEAKABLE = [f"{piece} " for piece in SPECIAL_PIECES[: UNKNOWN_ID + 1]]
+
+
+def _word_rows(pretrained: Tokenizer, table: torch.Tensor, words: Iterable[str]) -> torch.Tensor:
+    parts = [table[pretrained.encode(word, add_special_tokens=False).ids] for word in words]
+    return torch.stack([rows.sum(dim=0) / len(rows) ** 0.5 for rows in parts])
+
+
+def adopt(pretrained: Any, table: torch.Tensor) -> tuple[Tokenizer, torch.Tensor]:
+    """Every piece of a WordPiece or SentencePiece tokenizer from transformers, renumbered."""
+    original: Tokenizer = pretrained.backend_tokenizer
+    settings = json.loads(original.to_str())
+    model = settings["model"]
+    if model["type"] not in ("Unigram", "WordPiece"):
+        raise SetupError("the encoder needs a WordPiece or SentencePiece (Unigram) vocabulary")
+    space = SPECIAL_PIECES[-1]
+    special = [pretrained.cls_token, pretrained.pad_token, pretrained.sep_token]
+    special += [pretrained.unk_token, space]
+    known = original.get_vocab(with_added_tokens=False)
+    others = sorted(known.keys() - special, key=known.__getitem__)
+    pieces = [*_UNSPEAKABLE, space, *others]
+    if model["type"] == "Unigram":
+        scores = dict(model["vocab"])
+        model |= {"vocab": [(p, scores.get(p, 0.0)) for p in pieces], "unk_id": UNKNOWN_ID}
+    else:
+        model |= {"vocab": {p: n for n, p in enumerate(pieces)}, "unk_token": pieces[UNKNOWN_ID]}
+    cleared = {"added_tokens": [], "post_processor": None, "padding": None, "truncation": None}
+    tokenizer = Tokenizer.from_str(json.dumps(settings | cleared))
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.WhitespaceSplit(), tokenizer.pre_tokenizer]
+    )
+    new = {mark: word for mark, word in PLACEHOLDER_WORDS.items() if mark not in known}
+    tokenizer.add_tokens([AddedToken(mark, normalized=False) for mark in new])
+    rows = table[[known.get(piece, pretrained.unk_token_id) for piece in (*special, *others)]]
+    return tokenizer, torch.cat([rows, _word_rows(original, table, new.values())])
 
 
 def prune(
     pretrained: Tokenizer, embeddings: torch.Tensor, texts: Sequence[str], size: int
 ) -> tuple[Tokenizer, torch.Tensor]:
-    """Keeps single characters, then the pieces that the texts use, then the most common ones."""
+    """English, Russian and single Chinese characters: first the pieces that the texts use."""
     model = json.loads(pretrained.to_str())["model"]
-    if model["type"] != "Unigram":
-        raise SetupError("the encoder needs a SentencePiece (Unigram) vocabulary")
+    if model["type"] != "Unigram" or pretrained.token_to_id("A") is None:
+        raise SetupError("`vocabulary_size` needs a cased SentencePiece (Unigram) vocabulary")
     scores: dict[str, float] = dict(model["vocab"])
     pretrained.no_padding()
     pretrained.no_truncation()
@@ -47,13 +84,9 @@ def prune(
     }
     kept = [*SPECIAL_PIECES, *candidates[: size - len(SPECIAL_PIECES) - len(added)]]
 
-    rows = [embeddings[pretrained.token_to_id(piece)] for piece in kept]
-    for word in added.values():
-        parts = embeddings[pretrained.encode(word, add_special_tokens=False).ids]
-        rows.append(parts.sum(dim=0) / len(parts) ** 0.5)
+    rows = embeddings[[pretrained.token_to_id(piece) for piece in kept]]
     pieces = [(piece, scores.get(piece, _ADDED_WORD_SCORE)) for piece in [*kept, *added]]
-    # A document that spells out "<pad>" must not produce padding.
-    pieces[: UNKNOWN_ID + 1] = [(f"{piece} ", 0.0) for piece in SPECIAL_PIECES[: UNKNOWN_ID + 1]]
+    pieces[: UNKNOWN_ID + 1] = [(piece, 0.0) for piece in _UNSPEAKABLE]
 
     tokenizer = Tokenizer(models.Unigram(pieces, UNKNOWN_ID, False))
     tokenizer.normalizer = normalizers.Sequence(
@@ -67,4 +100,4 @@ def prune(
             pre_tokenizers.Metaspace(),
         ]
     )
-    return tokenizer, torch.stack(rows)
+    return tokenizer, torch.cat([rows, _word_rows(pretrained, embeddings, added.values())])

@@ -13,6 +13,7 @@ from threatweave.domain.errors import SetupError
 BUNDLE_FORMAT = 1
 MANIFEST_FILE = "bundle.json"
 TOKENIZER_FILE = "tokenizer.json"
+_NEARLY_ZERO = 1e-6
 
 
 class Calibration(Struct, frozen=True):
@@ -24,6 +25,12 @@ class Calibration(Struct, frozen=True):
 
     def __call__(self, score: float) -> float:
         return (1 + math.tanh((self.slope * score + self.intercept) / 2)) / 2
+
+    @property
+    def lowest_score(self) -> float:
+        """The raw score whose chance is the threshold."""
+        chance = min(max(self.threshold, _NEARLY_ZERO), 1 - _NEARLY_ZERO)
+        return (math.log(chance / (1 - chance)) - self.intercept) / max(self.slope, _NEARLY_ZERO)
 
 
 class TagLayer(Struct, kw_only=True):

@@ -9,7 +9,7 @@ from threatweave.features.contexts import linkable_mentions
 from threatweave.features.placeholders import hide_values
 from threatweave.features.subject import is_about_security
 from threatweave.inference.bundle import Bundle
-from threatweave.inference.labels import document_labels
+from threatweave.inference.labels import Labeller
 from threatweave.inference.linking import Page, link
 from threatweave.inference.options import TritonOptions
 from threatweave.inference.pool import usable_cores
@@ -25,6 +25,7 @@ class Models:
     def __init__(self, repository: Path, triton: TritonOptions, threads: int | None) -> None:
         self.bundle = Bundle(repository)
         self.version = self.bundle.version
+        self._labeller = Labeller(self.bundle.manifest)
         self.runtime: Runtime
         # Each runtime's library takes a while to import, and a process needs only one.
         if triton.url:
@@ -55,9 +56,13 @@ class Models:
         results = []
         for index, (parsed, title, findings) in enumerate(documents):
             body, heading = readings[index], readings[len(pages) + index]
-            names, labels = body.names, document_labels(manifest, body, heading, findings)
+            names, labels = body.names, self._labeller.labels(body, heading, findings)
             if not is_about_security(f"{title or ''}\n{parsed.text}"):
                 names = [name for name in names if name.type not in _SECURITY_TYPES]
-                labels = [label for label in labels if label.score >= _SURE_OFF_SUBJECT]
+                labels = [
+                    label
+                    for label in labels
+                    if label.score >= _SURE_OFF_SUBJECT or label.scheme == "own"
+                ]
             results.append(ModelResult(names, labels, identities[index]))
         return results

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ahocorasick_rs import AhoCorasick, MatchKind
 from msgspec.structs import replace
 
-from threatweave.domain.entities import THREAT_NAME_TYPES, Finding
+from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_NAME_TYPES, THREAT_TYPES, Finding
 from threatweave.extract.names import NameHit
 from threatweave.features.words import inside_a_word
 
@@ -18,8 +18,10 @@ _SHORTEST_REPEATED_NAME = 3
 class _Claims:
     """The characters that already belong to a finding."""
 
-    def __init__(self, length: int) -> None:
+    def __init__(self, length: int, taken: Iterable[Finding]) -> None:
         self._taken = bytearray(length)
+        for finding in taken:
+            self.take(finding.start, finding.end)
 
     def take(self, start: int, end: int) -> None:
         self._taken[start:end] = b"\1" * (end - start)
@@ -36,17 +38,20 @@ class _Claims:
 def reconcile(
     text: str, rules: Sequence[Finding], hits: Sequence[NameHit], modelled: Sequence[Finding]
 ) -> list[Finding]:
-    """Rules outrank known names, which outrank the model. Sensitive names may overlap others."""
-    sensitive = [name for name in modelled if name.type.startswith("sensitive.")]
-    threats = [name for name in modelled if not name.type.startswith("sensitive.")]
-    claims, sensitive_claims = _Claims(len(text)), _Claims(len(text))
-    for finding in rules:
-        claims.take(finding.start, finding.end)
-        sensitive_claims.take(finding.start, finding.end)
-    names = claims.keep_free([*_known_names(text, hits, threats), *threats])
-    names = _one_type_per_name(names)
+    """Rules outrank known names, which outrank the model.
+
+    Sensitive names, and those of a user's own types, may overlap the others.
+    """
+    layers: dict[str, list[Finding]] = defaultdict(list)
+    for name in modelled:
+        own = "sensitive" if name.type in SENSITIVE_TYPES else "own"
+        layers["threat" if name.type in THREAT_TYPES else own].append(name)
+    threats, claims = layers.pop("threat", []), _Claims(len(text), rules)
+    names = _one_type_per_name(claims.keep_free([*_known_names(text, hits, threats), *threats]))
     names += claims.keep_free(_repetitions(text, names))
-    return names + sensitive_claims.keep_free(sensitive)
+    for layer in layers.values():
+        names += _Claims(len(text), rules).keep_free(layer)
+    return names
 
 
 def _known_names(text: str, hits: Sequence[NameHit], modelled: Sequence[Finding]) -> list[Finding]:

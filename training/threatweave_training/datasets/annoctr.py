@@ -1,8 +1,9 @@
 """AnnoCTR: English reports with names, and ATT&CK links by sentence."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from threatweave_training.datasets.bio import (
     read_sentences,
     to_example,
 )
-from threatweave_training.datasets.examples import Example, Split
+from threatweave_training.datasets.examples import OWN_DATA, Example, LabelledSpan, Split
 
 _GENERAL: TypeMap = {
     "ORG": ("organization",),
@@ -85,17 +86,40 @@ def annoctr(folder: Path, split: Split) -> list[Example]:
     return examples
 
 
+def _with_names(example: Example, names: Mapping[str, str], pattern: re.Pattern[str]) -> Example:
+    """A listed name outranks the corpus's own mark, which had no such type to choose."""
+    added = [
+        LabelledSpan(*match.span(), tuple(names[match[0]].split("/")))
+        for match in pattern.finditer(example.text)
+        if match[0] in names
+    ]
+    kept = [
+        span
+        for span in example.spans
+        if not any(span.start < new.end and new.start < span.end for new in added)
+    ]
+    complete = example.complete_types | {"threat_actor", "malware", "tool"}
+    return replace(example, spans=tuple(sorted(kept + added)), complete_types=complete)
+
+
 def annoctr_extended(folder: Path, split: Split) -> list[Example]:
-    """The further reports that have the general types alone. All are for training."""
+    """The further reports, whose threats' names are marked from our model-labelled lists."""
     if split != "train":
         return []
-    lines = _lines_as_published(folder)
-    return [
-        to_example(sentence, _as_published(sentence, lines), _GENERAL, document)
-        for path in sorted((folder / "AnnoCTR" / "all" / "ner_bio").iterdir())
-        if not path.name.startswith(_HOLDS_CYNER_TEST_SENTENCES)
-        for document, sentence in _numbered_sentences(path)
-    ]
+    lines, examples = _lines_as_published(folder), []
+    for row in (OWN_DATA / "annoctr_names.tsv").read_text(encoding="utf-8").split("\n"):
+        stem, *entries = row.split("\t")
+        if not stem or stem.startswith(_HOLDS_CYNER_TEST_SENTENCES):
+            continue
+        names = dict(entry.rsplit("=", 1) for entry in entries)
+        choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        # The first two choices step over addresses and paths.
+        pattern = re.compile(rf"https?:\S+|\]\(\S+|(?<![\w./\\])(?:{choices})(?!\.?\w)")
+        path = folder / "AnnoCTR" / "all" / "ner_bio" / f"{stem}.bio"
+        for document, sentence in _numbered_sentences(path):
+            example = to_example(sentence, _as_published(sentence, lines), _GENERAL, document)
+            examples.append(_with_names(example, names, pattern))
+    return examples
 
 
 def annoctr_reports(folder: Path, split: Split) -> list[Example]:

@@ -61,17 +61,6 @@ class Attack:
         ]
         return sorted(labels, key=lambda label: label.id)
 
-    def names(self) -> dict[str, list[str]]:
-        return {
-            entity_type: sorted(
-                name
-                for entry in self._current(stix_type)
-                for name in entry.get("aliases") or entry.get("x_mitre_aliases") or [entry["name"]]
-            )
-            for stix_type, entity_type in _NAME_TYPES.items()
-            if stix_type != "campaign"
-        }
-
     def procedures(self) -> list[Example]:
         return [
             self._example(link["description"], _attack_id(target))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from threatweave.domain.errors import SetupError
 from threatweave_training.datasets import annoctr, attack, token_corpora, topics, tram, written
 from threatweave_training.datasets.examples import OWN_DATA, Example, Split
+from threatweave_training.datasets.files import own_file
 
 
 class Upstream(NamedTuple):
@@ -44,7 +45,9 @@ CORPORA: dict[str, tuple[str | None, Callable[[Path, Split], list[Example]]]] = 
     "security-ner-zh": ("security-ner-zh", token_corpora.security_ner_zh),
     "tags-zh": ("tags-zh", topics.tags_zh),
     "tram": ("tram", tram.tram),
+    "tram-sentences": ("tram", tram.tram_sentences),
     "written-everyday": (None, written.written_everyday),
+    "written-reports": (None, written.written_reports),
     "written-sensitive": (None, written.written_sensitive),
     "written-techniques": (None, written.written_techniques),
     "written-threats": (None, written.written_threats),
@@ -78,7 +81,10 @@ def corpus_folder(data_dir: Path, upstream: str) -> Path:
 
 
 def load_corpus(name: str, split: Split, data_dir: Path) -> list[Example]:
+    """`name` is one of ours, or the path of a user's file."""
     if name not in CORPORA:
-        raise SetupError(f"unknown corpus {name!r}; choose from {', '.join(CORPORA)}")
+        if Path(name).is_file():
+            return own_file(Path(name), split)
+        raise SetupError(f"{name!r} is no file, and none of the corpora {', '.join(CORPORA)}")
     upstream, read = CORPORA[name]
     return read(corpus_folder(data_dir, upstream) if upstream else OWN_DATA, split)

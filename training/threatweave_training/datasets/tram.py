@@ -6,8 +6,10 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from threatweave.features.sentences import split_sentences
-from threatweave_training.datasets.examples import Example, Split
+from threatweave_training.datasets.examples import Example, Split, without_repeats
 
 _TECHNIQUE = re.compile(r"\((T\d{4}(?:\.\d{3})?)\)")
 _SPLITS: tuple[Split, ...] = ("test", "test", "dev", *("train",) * 9)
@@ -43,3 +45,8 @@ def tram(folder: Path, split: Split) -> list[Example]:
         if _SPLITS[zlib.crc32(name.encode()) % len(_SPLITS)] == split
         for sentence in split_sentences(text)
     ]
+
+
+def tram_sentences(folder: Path, split: Split) -> list[Example]:
+    """The sentences that have a technique, each as a text of its own."""
+    return without_repeats(replace(row, document="") for row in tram(folder, split) if row.labels)

@@ -42,6 +42,14 @@ def written_everyday(folder: Path, split: Split) -> list[Example]:
     ]
 
 
+def written_reports(folder: Path, split: Split) -> list[Example]:
+    """Sentences with both their names and their techniques."""
+    return [
+        replace(_marked(row.text, THREAT_TYPES), labels=row.labels)
+        for row in _labelled(_lines(folder, "reports_*.txt", split), "attack")
+    ]
+
+
 def _labelled(lines: list[str], scheme: str) -> list[Example]:
     rows = (line.partition("\t") for line in lines)
     return [

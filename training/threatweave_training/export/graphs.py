@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from threatweave.features.windows import PAD_ID
 from threatweave.inference.protocol import Tensors
-from threatweave_training.models.encoder import Encoder, quantize_rows
 
 OPSET = 17
 FUSED = "com.microsoft"
@@ -74,58 +72,3 @@ class Builder:
         output = output or f"{self._prefix}_{operator}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], name=output, **options))
         return output
-
-
-def encoder_graph(encoder: Encoder) -> onnx.ModelProto:
-    """Written out with ONNX Runtime's fused operators, which a traced graph would miss."""
-    bert: Any = encoder.bert
-    graph, config = Builder("encoder"), bert.config
-
-    def product(states: str, linear: nn.Linear) -> str:
-        return graph.add("MatMul", states, linear.weight.T.contiguous())
-
-    def normalise(states: str, norm: nn.LayerNorm) -> str:
-        return graph.add("LayerNormalization", states, norm.weight, norm.bias, epsilon=norm.eps)
-
-    def add_and_normalise(states: str, residual: str, block: Any) -> str:
-        # Not Add, which ONNX Runtime would fuse into a kernel that is four times slower.
-        total = graph.add("Sum", product(states, block.dense), residual, block.dense.bias)
-        return normalise(total, block.LayerNorm)
-
-    table = bert.embeddings
-    rows, scales = quantize_rows(table.word_embeddings.weight)
-    words = graph.add("Gather", graph.constant(rows, EMBEDDINGS), "input_ids")
-    words = graph.add("Cast", words, to=TensorProto.FLOAT)
-    words = graph.add("Mul", words, graph.add("Gather", scales, "input_ids"))
-    positions = table.position_embeddings.weight + table.token_type_embeddings.weight[0]
-    steps = graph.add("Shape", "input_ids", start=1)
-    states = graph.add("Add", words, graph.add("Slice", positions, np.zeros(1, np.int64), steps))
-    states = normalise(states, table.LayerNorm)
-    is_token = graph.add("Not", graph.add("Equal", "input_ids", np.int32(PAD_ID)))
-    mask = graph.add("Cast", is_token, to=TensorProto.INT32)
-
-    for layer in bert.encoder.layer:
-        own = layer.attention.self
-        projections: Sequence[nn.Linear] = (own.query, own.key, own.value)
-        attended = graph.add(
-            "MultiHeadAttention",
-            *(product(states, linear) for linear in projections),
-            torch.cat([linear.bias for linear in projections]),
-            mask,
-            num_heads=config.num_attention_heads,
-            domain=FUSED,
-        )
-        states = add_and_normalise(attended, states, layer.attention.output)
-        widen = layer.intermediate.dense
-        wide = graph.add("FastGelu", product(states, widen), widen.bias, domain=FUSED)
-        states = add_and_normalise(wide, states, layer.output)
-
-    keep = graph.add("Cast", is_token, to=TensorProto.FLOAT)
-    graph.add("Mul", states, graph.add("Unsqueeze", keep, np.array([2])), output="hidden")
-    ids = helper.make_tensor_value_info("input_ids", TensorProto.INT32, ["batch", "steps"])
-    shape = ("batch", "steps", encoder.width)
-    hidden = helper.make_tensor_value_info("hidden", TensorProto.FLOAT, shape)
-    proto = helper.make_graph(graph.nodes, "encoder", [ids], [hidden], graph.constants)
-    return with_fused_operators(
-        helper.make_model(proto, opset_imports=[helper.make_opsetid("", OPSET)])
-    )

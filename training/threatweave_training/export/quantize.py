@@ -37,6 +37,8 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tensors]) -> onnx.ModelPr
             weights = numpy_helper.to_array(constants[node.input[1]])
             flipped = any(option.name == "transB" and option.i for option in node.attribute)
             products[node.input[0]][node.output[0]] = weights.T if flipped else weights
+    if not products:
+        return model
     seen = _activations(model, products, samples)
 
     graph, quantized = Builder("int8"), {}

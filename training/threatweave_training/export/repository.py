@@ -13,7 +13,7 @@ from threatweave.inference.bundle import (
     Manifest,
     file_digest,
 )
-from threatweave.inference.protocol import ENCODER, ENSEMBLES, MAX_BATCH_ROWS
+from threatweave.inference.protocol import ENCODER, MAX_BATCH_ROWS, ensembles_of
 from threatweave_training.export.graphs import EMBEDDINGS
 
 _TYPES: dict[int, str] = {TensorProto.FLOAT: "TYPE_FP32", TensorProto.INT32: "TYPE_INT32"}
@@ -46,7 +46,7 @@ def seal(folder: Path, manifest: Manifest, *, gpu: bool = False) -> None:
         if path.suffix == ".onnx"
     }
     configs = {name: _model_config(graph, gpu) for name, graph in graphs.items()}
-    for name, heads in ENSEMBLES.items():
+    for name, heads in ensembles_of(graphs).items():
         configs[name] = _ensemble_config({step: graphs[step] for step in (ENCODER, *heads)})
         (folder / name / "1").mkdir(parents=True, exist_ok=True)
         (folder / name / "1" / ".keep").touch()

@@ -27,6 +27,11 @@ class Crf(nn.Module):
         every, permitted = self._log_partition(both, lengths.repeat(2)).chunk(2)
         return every - permitted
 
+    def chances(self, emissions: Tensor, lengths: Tensor) -> Tensor:
+        """Each tag's chance at each token, which is the slope of the log partition."""
+        total = self._log_partition(emissions, lengths).sum()
+        return torch.autograd.grad(total, emissions, create_graph=True)[0]
+
     def _log_partition(self, emissions: Tensor, lengths: Tensor) -> Tensor:
         # As in decoding, a path comes from O and stays in O after its last token.
         emissions = nn.functional.pad(emissions, (0, 0, 0, 1))

@@ -1,10 +1,27 @@
-"""The shared encoder: the first layers of a pretrained BERT over a frozen embedding table."""
+"""The encoders, and their first weights from a pretrained BERT or ALBERT."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor, nn
-from transformers import BertModel
+from transformers import AutoModel, AutoTokenizer
 
-from threatweave.features.windows import PAD_ID
+from threatweave.domain.errors import SetupError
+from threatweave.features.windows import MAX_WINDOW
+from threatweave_training.models.static import (
+    CHARACTERS,
+    LONGEST_SPELLING,
+    StaticEncoder,
+    StaticShape,
+)
+from threatweave_training.models.transformer import Layer, Transformer, TransformerShape
+from threatweave_training.recipe import EncoderRecipe
+from threatweave_training.vocabulary import adopt, prune
+
+Encoder = Transformer | StaticEncoder
+EncoderShape = TransformerShape | StaticShape
 
 
 def quantize_rows(table: Tensor) -> tuple[Tensor, Tensor]:
@@ -13,18 +30,79 @@ def quantize_rows(table: Tensor) -> tuple[Tensor, Tensor]:
     return (table / scales).round().to(torch.int8), scales
 
 
-class Encoder(nn.Module):
-    def __init__(self, bert: BertModel, embeddings: Tensor) -> None:
-        super().__init__()
-        # Training sees the table as it will be stored.
-        rows, scales = quantize_rows(embeddings.detach())
-        bert.set_input_embeddings(nn.Embedding.from_pretrained(rows * scales, freeze=True))
-        bert.config.vocab_size = len(rows)
-        self.bert = bert
-        self.width: int = bert.config.hidden_size
+def empty_encoder(shape: EncoderShape) -> Encoder:
+    return Transformer(shape) if isinstance(shape, TransformerShape) else StaticEncoder(shape)
 
-    def forward(self, input_ids: Tensor) -> Tensor:
-        """Hidden states, zero in the padding, so that no head needs a mask."""
-        mask = input_ids != PAD_ID
-        hidden: Tensor = self.bert(input_ids=input_ids, attention_mask=mask).last_hidden_state
-        return hidden * mask[..., None]
+
+@torch.no_grad()
+def pretrained_encoder(recipe: EncoderRecipe, texts: Sequence[str]) -> tuple[Tokenizer, Encoder]:
+    """`texts` decide which pieces a pruned vocabulary keeps."""
+    try:
+        model, original = (
+            kind.from_pretrained(recipe.pretrained) for kind in (AutoModel, AutoTokenizer)
+        )
+    except (OSError, ValueError) as error:
+        raise SetupError(f"cannot load the encoder {recipe.pretrained}: {error}") from error
+    if model.config.model_type not in ("bert", "albert"):
+        raise SetupError(f"{recipe.pretrained} is neither a BERT nor an ALBERT model")
+    table = model.embeddings.word_embeddings.weight
+    if recipe.vocabulary_size:
+        tokenizer, table = prune(original.backend_tokenizer, table, texts, recipe.vocabulary_size)
+    else:
+        tokenizer, table = adopt(original, table)
+    if recipe.layers == 0:
+        return tokenizer, _static(tokenizer, table, recipe.characters)
+    return tokenizer, _transformer(model, table, recipe.layers or model.config.num_hidden_layers)
+
+
+def _static(tokenizer: Tokenizer, table: Tensor, characters: tuple[str, ...]) -> StaticEncoder:
+    shape = StaticShape(pieces=len(table), table_width=table.shape[1], characters=characters)
+    encoder = StaticEncoder(shape)
+    encoder.words.weight.copy_(nn.functional.layer_norm(table, table.shape[1:]) / 2)
+    spellings = [[0] * LONGEST_SPELLING for _ in table]
+    for piece, index in tokenizer.get_vocab().items():
+        codes = [1 + ord(letter) % (CHARACTERS - 1) for letter in piece[:LONGEST_SPELLING]]
+        spellings[index][: len(codes)] = codes
+    encoder.spellings.copy_(torch.tensor(spellings))
+    return encoder
+
+
+def _transformer(model: Any, table: Tensor, layers: int) -> Transformer:
+    config, embeddings = model.config, model.embeddings
+    if layers > config.num_hidden_layers:
+        raise SetupError(f"the encoder has only {config.num_hidden_layers} layers")
+    encoder = Transformer(
+        TransformerShape(
+            pieces=len(table),
+            table_width=table.shape[1],
+            width=config.hidden_size,
+            heads=config.num_attention_heads,
+            feed_forward=config.intermediate_size,
+            layers=layers,
+            shared=config.model_type == "albert",
+            epsilon=config.layer_norm_eps,
+        )
+    )
+    # Training sees the table as it will be stored.
+    encoder.table.copy_(torch.mul(*quantize_rows(table)))
+    positions = embeddings.position_embeddings.weight[:MAX_WINDOW]
+    encoder.positions.copy_(positions + embeddings.token_type_embeddings.weight[0])
+    encoder.input_norm = embeddings.LayerNorm
+    if encoder.lift:
+        encoder.lift = model.encoder.embedding_hidden_mapping_in
+        old = model.encoder.albert_layer_groups[0].albert_layers[0]
+        block = (old.ffn, old.ffn_output, old.full_layer_layer_norm)
+        _fill(encoder.layers[0], old.attention, old.attention, block)
+    else:
+        for layer, old in zip(encoder.layers, model.encoder.layer, strict=False):
+            block = (old.intermediate.dense, old.output.dense, old.output.LayerNorm)
+            _fill(layer, old.attention.self, old.attention.output, block)
+    return encoder
+
+
+def _fill(layer: Layer, attention: Any, output: Any, block: tuple[Any, Any, Any]) -> None:
+    projections = (attention.query, attention.key, attention.value)
+    layer.project.weight.copy_(torch.cat([linear.weight for linear in projections]))
+    layer.project.bias.copy_(torch.cat([linear.bias for linear in projections]))
+    layer.mix, layer.attention_norm = output.dense, output.LayerNorm
+    layer.widen, layer.narrow, layer.output_norm = block

@@ -1,63 +1,48 @@
-"""The heads that read the encoder's hidden states."""
+"""A recipe's taggers and classifier, trained as one."""
 
-import torch
+from typing import NamedTuple
+
 from torch import Tensor, nn
 
-from threatweave.features.tags import begin_tag
-from threatweave_training.models.crf import Crf
-from threatweave_training.recipe import ClassifierRecipe, TaggerRecipe
-
-_RECURRENT = {"bilstm": (nn.LSTM, True), "lstm": (nn.LSTM, False), "bigru": (nn.GRU, True)}
-_DROPOUT = 0.15
+from threatweave_training.models.classifier import CLASSIFIERS, LABEL_LOSSES
+from threatweave_training.models.tagger import Tagger
+from threatweave_training.recipe import Recipe
 
 
-class Tagger(nn.Module):
-    """A recurrent layer under a CRF. It gives emissions for the tokens after the start token."""
+class TagTargets(NamedTuple):
+    log_weights: Tensor
+    weights: Tensor
 
-    def __init__(self, encoder_width: int, recipe: TaggerRecipe) -> None:
+
+class Batch(NamedTuple):
+    """A row whose weight is zero says nothing of that task."""
+
+    lengths: Tensor
+    tags: list[TagTargets]
+    positive_labels: Tensor
+    negative_labels: Tensor
+    label_weights: Tensor
+
+
+class Heads(nn.Module):
+    def __init__(self, width: int, recipe: Recipe, label_count: int) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(_DROPOUT)
-        self.narrow = nn.Linear(encoder_width, recipe.width)
-        self.recurrent: nn.Module | None = None
-        if recipe.recurrent != "none":
-            cell, both_ways = _RECURRENT[recipe.recurrent]
-            size = recipe.width // (1 + both_ways)
-            self.recurrent = cell(recipe.width, size, batch_first=True, bidirectional=both_ways)
-        self.emit = nn.Linear(recipe.width, begin_tag(len(recipe.types)))
-        # Start at "nothing here", or types that a corpus leaves open would fill its text.
-        nn.init.constant_(self.emit.bias[1:], -5.0)
-        self.crf = Crf(len(recipe.types))
+        self.taggers = [Tagger(width, tagger) for tagger in recipe.taggers]
+        self.tagging = nn.ModuleList(self.taggers)
+        self.classifier: nn.Module | None = None
+        if labelling := recipe.classifier:
+            self.classifier = CLASSIFIERS[labelling.head](width, labelling, label_count)
+            self._label_loss = LABEL_LOSSES[labelling.loss]
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        states = self.narrow(self.dropout(hidden))
-        if self.recurrent is not None:
-            states = states + self.recurrent(states)[0]
-        emissions: Tensor = self.emit(states)
-        return emissions[:, 1:]
-
-
-class TextCnn(nn.Module):
-    def __init__(self, encoder_width: int, recipe: ClassifierRecipe, label_count: int) -> None:
-        super().__init__()
-        self.dropout = nn.Dropout(_DROPOUT)
-        self.narrow = nn.Linear(encoder_width, recipe.width)
-        self.convolutions = nn.ModuleList(
-            nn.Conv1d(recipe.width, recipe.filters, kernel) for kernel in recipe.kernels
-        )
-        self.classify = nn.Linear(recipe.filters * len(recipe.kernels), label_count)
-        nn.init.constant_(self.classify.bias, -6.0)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        states = self.narrow(self.dropout(hidden)).transpose(1, 2)
-        pooled = torch.cat([layer(states).amax(dim=2) for layer in self.convolutions], dim=1)
-        logits: Tensor = self.classify(self.dropout(pooled.relu()))
-        return logits
-
-
-def ranking_loss(logits: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-    """Pushes true labels above zero and false ones below, at softmax's pace for rare labels."""
-
-    def excess(scores: Tensor, mask: Tensor) -> Tensor:
-        return nn.functional.pad(scores.masked_fill(~mask, -torch.inf), (0, 1)).logsumexp(dim=1)
-
-    return excess(-logits, positive) + excess(logits, negative)
+    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """The summed loss of each tagger, and last of the classifier."""
+        losses = hidden.new_zeros(len(self.taggers) + 1)
+        for index, (tagger, targets) in enumerate(zip(self.taggers, batch.tags, strict=True)):
+            if (rows := targets.weights > 0).any():
+                loss = tagger.loss(hidden[rows], targets.log_weights[rows], batch.lengths[rows])
+                losses[index] = loss @ targets.weights[rows]
+        if self.classifier and (rows := batch.label_weights > 0).any():
+            targeted = (batch.positive_labels[rows], batch.negative_labels[rows])
+            loss = self._label_loss(self.classifier(hidden[rows]), *targeted)
+            losses[-1] = loss @ batch.label_weights[rows]
+        return losses

@@ -1,0 +1,69 @@
+"""A run's encoder, taggers and classifier as the models `encoder`, `ner` and `classifier`."""
+
+import random
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from threatweave.features.windows import Ints, batches
+from threatweave.inference.protocol import ENCODER, Tensors
+from threatweave.inference.sessions import Session
+from threatweave_training.export.bundle import export_part
+from threatweave_training.export.encoder import encoder_graph
+from threatweave_training.export.repository import model_path
+from threatweave_training.run import Run
+
+_SAMPLE_SENTENCES = 600
+
+
+class _Taggers(nn.Module):
+    def __init__(self, taggers: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.taggers = nn.ModuleList(taggers)
+
+    def forward(self, hidden: Tensor) -> tuple[Tensor, ...]:
+        return tuple(tagger(hidden) for tagger in self.taggers)
+
+
+def sample_windows(run: Run, stage: int, sentences: int = _SAMPLE_SENTENCES) -> list[Ints]:
+    rows = run.rows(stage, at_most=sentences)
+    random.Random(run.recipe.schedule.seed).shuffle(rows)
+    return [ids for _, ids in batches([row.window.ids for row in rows], 256)]
+
+
+def _scale_setters(run: Run) -> list[Tensors]:
+    """From the last stage that trained the encoder, so that later ones change no scale."""
+    stages = run.recipe.stages
+    last = max((n for n, stage in enumerate(stages) if stage.encoder_learning_rate), default=0)
+    return [{"input_ids": ids} for ids in sample_windows(run, last)]
+
+
+def _export_encoder(run: Run, folder: Path) -> dict[str, float]:
+    if run.encoder:
+        graph = encoder_graph(run.encoder)
+        place = (folder, ENCODER)
+        return {ENCODER: export_part(place, run.encoder, _scale_setters(run), ["hidden"], graph)}
+    source = Path(run.recipe.encoder.pretrained)
+    shutil.copytree(source / ENCODER, folder / ENCODER, dirs_exist_ok=True)
+    return {}
+
+
+def int8_encoder(run: Run) -> Session:
+    """The encoder as it will be served."""
+    _export_encoder(run, run.folder)
+    return Session(model_path(run.folder, ENCODER))
+
+
+def export_reader(run: Run, folder: Path) -> dict[str, float]:
+    """Returns the error of each model that it writes."""
+    errors = _export_encoder(run, folder)
+    hidden = list(map(Session(model_path(folder, ENCODER)), _scale_setters(run)))
+    if run.heads.taggers:
+        emissions = [f"{tagger.name}_emissions" for tagger in run.recipe.taggers]
+        errors["ner"] = export_part((folder, "ner"), _Taggers(run.heads.taggers), hidden, emissions)
+    if run.heads.classifier:
+        place = (folder, "classifier")
+        errors["classifier"] = export_part(place, run.heads.classifier, hidden, ["label_logits"])
+    return errors
