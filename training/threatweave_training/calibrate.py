@@ -8,7 +8,7 @@ import numpy as np
 
 from threatweave.extract.options import RuleOptions
 from threatweave.extract.rules import RuleExtractor
-from threatweave.features.placeholders import hide_values
+from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.inference.bundle import Bundle, Calibration
 from threatweave.inference.in_process import InProcessRuntime
 from threatweave.inference.labels import Labeller
@@ -44,7 +44,7 @@ class Calibrator:
 
     def _read(self, corpora: Sequence[str], layer: str) -> list[tuple[Example, Reading]]:
         examples = [row for name in corpora for row in load_corpus(name, "dev", self._run.data_dir)]
-        texts = [hide_values(row.text, self._rules.find(row.text)) for row in examples]
+        texts = [without_markup(hide_values(row.text, self._rules.find(row.text))) for row in examples]
         return list(zip(examples, read(self._runtime, self._bundle, texts, [layer]), strict=True))
 
     def _tags(self, layer: str, corpora: Sequence[str]) -> Calibration:

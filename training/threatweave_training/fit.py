@@ -32,6 +32,13 @@ def fit(run: Run, console: Console) -> None:
         run.save()
 
 
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware, where it trains about twice as fast."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def _remembered(encoder: Session, rows: list[Row], console: Console) -> Callable[[Ints], Tensor]:
     distinct = list({row.window.ids.tobytes(): row.window.ids for row in rows}.values())
     groups = [input_ids for _, input_ids in batches(distinct, BATCH_TOKENS)]
@@ -60,10 +67,12 @@ def _fit_stage(run: Run, console: Console) -> None:
     rates: dict[nn.Module, float] = {run.heads: stage.head_learning_rate}
     if (encoder := run.encoder) and stage.encoder_learning_rate:
         rates[encoder] = stage.encoder_learning_rate
+        halved = isinstance(encoder, Transformer) and _has_bfloat16(device)
 
         def encode(input_ids: Ints, /) -> Tensor:
-            hidden: Tensor = encoder(torch.from_numpy(input_ids).to(device, torch.int64))
-            return hidden
+            with torch.autocast(device.type, torch.bfloat16, halved):
+                hidden: Tensor = encoder(torch.from_numpy(input_ids).to(device, torch.int64))
+            return hidden.float()
     else:
         encode = _remembered(int8_encoder(run), rows, console)
     trained = nn.ModuleList(rates).to(device).train()

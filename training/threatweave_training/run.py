@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from threatweave.domain.errors import SetupError
 from threatweave.extract.options import RuleOptions
 from threatweave.extract.rules import RuleExtractor
-from threatweave.features.placeholders import hide_values
+from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.features.windows import cut_windows, tokenize
 from threatweave.inference.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle
 from threatweave_training.augment import with_altered_copies
@@ -134,7 +134,7 @@ class Run:
         rules = RuleExtractor(RuleOptions())
         drawn = {
             name: [
-                replace(row, text=hide_values(row.text, rules.find(row.text)))
+                replace(row, text=without_markup(hide_values(row.text, rules.find(row.text))))
                 for row in draw(source, load_corpus(name, "train", self.data_dir), rng)
             ]
             for name, source in self.recipe.stages[stage].sources.items()

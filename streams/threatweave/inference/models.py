@@ -6,7 +6,7 @@ from pathlib import Path
 from threatweave.domain.documents import ParsedText
 from threatweave.domain.entities import THREAT_NAME_TYPES, Finding
 from threatweave.features.contexts import linkable_mentions
-from threatweave.features.placeholders import hide_values
+from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.features.subject import is_about_security
 from threatweave.inference.bundle import Bundle
 from threatweave.inference.labels import Labeller
@@ -46,7 +46,8 @@ class Models:
             Page(parsed, hide_values(parsed.text, findings), linkable_mentions(findings))
             for parsed, _, findings in documents
         ]
-        texts = [page.hidden_text for page in pages] + [title or "" for _, title, _ in documents]
+        texts = [without_markup(page.hidden_text) for page in pages]
+        texts += [title or "" for _, title, _ in documents]
         layers = [
             tags.name for tags in manifest.tag_layers if sensitive or tags.name != "sensitive"
         ]

@@ -9,12 +9,12 @@ from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_TYPES
 from threatweave_training.datasets.examples import Example, LabelledSpan, Split
 
 _MARK = re.compile(r"\{([a-z_.]+)\|([^{}]+)\}")
-# The test part is by another writer.
-_FOLDERS = {"train": "sentences", "test": "sentences_test"}
+# The dev and test parts are by other writers.
+_FOLDERS = {"train": "sentences", "dev": "sentences_dev", "test": "sentences_test"}
 
 
 def _lines(folder: Path, pattern: str, split: Split) -> list[str]:
-    paths = sorted((folder / _FOLDERS[split]).glob(pattern)) if split in _FOLDERS else []
+    paths = sorted((folder / _FOLDERS[split]).glob(pattern))
     return [line for path in paths for line in path.read_text("utf-8").splitlines() if line]
 
 

@@ -34,9 +34,12 @@ class Layer(nn.Module):
 
     def forward(self, states: Tensor, is_token: Tensor) -> Tensor:
         parts = self.project(states).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = nn.functional.scaled_dot_product_attention(
-            parts[0], parts[1], parts[2], attn_mask=is_token[:, None, None]
-        )
+        # On a CPU, the backward pass of attention is several times slower in bfloat16.
+        with torch.autocast("cpu", enabled=False):
+            queries, keys, values = parts.float()
+            attended = nn.functional.scaled_dot_product_attention(
+                queries, keys, values, attn_mask=is_token[:, None, None]
+            )
         states = self.attention_norm(states + self.mix(attended.transpose(1, 2).flatten(2)))
         wide = nn.functional.gelu(self.widen(states))
         output: Tensor = self.output_norm(states + self.narrow(wide))
