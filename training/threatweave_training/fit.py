@@ -32,7 +32,7 @@ def fit(run: Run, console: Console) -> None:
         run.save()
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """In hardware, where it trains about twice as fast."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -67,7 +67,7 @@ def _fit_stage(run: Run, console: Console) -> None:
     rates: dict[nn.Module, float] = {run.heads: stage.head_learning_rate}
     if (encoder := run.encoder) and stage.encoder_learning_rate:
         rates[encoder] = stage.encoder_learning_rate
-        halved = isinstance(encoder, Transformer) and _has_bfloat16(device)
+        halved = isinstance(encoder, Transformer) and has_bfloat16(device)
 
         def encode(input_ids: Ints, /) -> Tensor:
             with torch.autocast(device.type, torch.bfloat16, halved):

@@ -3,7 +3,7 @@
 import tomllib
 from itertools import pairwise, zip_longest
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -17,6 +17,7 @@ RECIPES = _PACKED if _PACKED.is_dir() else _PACKAGE.parent / "recipes"
 
 Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+_Kind = TypeVar("_Kind")
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -137,17 +138,19 @@ def _merged(base: Any, changes: Any) -> Any:
 
 
 def load_recipe(name_or_path: str, variant: str | None = None) -> Recipe:
+    return read_recipe(Recipe, name_or_path, variant)
+
+
+def read_recipe(kind: type[_Kind], name_or_path: str, variant: str | None = None) -> _Kind:
     named = RECIPES / f"{name_or_path}.toml"
     path = named if named.is_file() else Path(name_or_path)
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        recipe = msgspec.convert(keys, Recipe)
+        recipe, variants = msgspec.convert(keys, kind), keys.get("variants", {})
         if variant is None:
             return recipe
-        if variant not in recipe.variants:
-            raise ValueError(
-                f"no variant {variant!r}; it has {', '.join(recipe.variants) or 'none'}"
-            )
-        return msgspec.convert(_merged(keys, recipe.variants[variant]), Recipe)
+        if variant not in variants:
+            raise ValueError(f"no variant {variant!r}; it has {', '.join(variants) or 'none'}")
+        return msgspec.convert(_merged(keys, variants[variant]), kind)
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise SetupError(f"cannot read the recipe {path}: {error}") from error

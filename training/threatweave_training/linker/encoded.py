@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from threatweave.domain.documents import Document
+from threatweave.domain.documents import ContentType, Document
 from threatweave.domain.entities import IDENTIFIER_TYPES, Finding, Identifier
 from threatweave.extract.rules import RuleExtractor
 from threatweave.features.contexts import Context, contexts, linkable_mentions
 from threatweave.features.pairs import PagePairs
 from threatweave.features.placeholders import hide_values
 from threatweave.features.windows import BATCH_TOKENS, Floats, Ints, batches
+from threatweave.inference.linking import Page
 from threatweave.inference.sessions import Session
 from threatweave.ingest.text import parse
 from threatweave_training.linker.pages import FilledPage
@@ -41,22 +42,20 @@ def _findings(page: FilledPage, text: str, rules: RuleExtractor) -> list[Finding
     return sorted(filled + others, key=lambda finding: finding.start)
 
 
+def prepare_page(page: FilledPage, rules: RuleExtractor) -> Page:
+    content_type: ContentType = "text/html" if page.is_html else "text/plain"
+    parsed = parse(Document(id="", kind="page", content=page.content, content_type=content_type))
+    findings = _findings(page, parsed.text, rules)
+    return Page(parsed, hide_values(parsed.text, findings), linkable_mentions(findings))
+
+
 def encode_page(
     page: FilledPage, rules: RuleExtractor, tokenizer: Tokenizer, encoder: Session
 ) -> EncodedPage | None:
     """None for a page that has no pair."""
-    parsed = parse(
-        Document(
-            id="",
-            kind="page",
-            content=page.content,
-            content_type="text/html" if page.is_html else "text/plain",
-        )
-    )
-    findings = _findings(page, parsed.text, rules)
-    if not (mentions := linkable_mentions(findings)):
+    parsed, hidden_text, mentions = prepare_page(page, rules)
+    if not mentions:
         return None
-    hidden_text = hide_values(parsed.text, findings)
     windows = contexts(tokenizer, hidden_text, mentions)
     hidden: dict[int, NDArray[np.float16]] = {}
     for indices, ids in batches([window.ids for window in windows], BATCH_TOKENS):

@@ -3,13 +3,16 @@
 import random
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from threatweave.domain.entities import HANDLE_TYPES, IDENTIFIER_TYPES, Identifier
 from threatweave.domain.errors import SetupError
+from threatweave_training.datasets.examples import OWN_DATA
 
+OWN_PAGES = OWN_DATA / "pages"
+_HELD_OUT_EVERY = 8
 _HEADER = re.compile(r"^=== (\w+) (\S+) (html|text)\s*\n", re.MULTILINE)
 _SLOT = re.compile(r"\{\{([A-Z])\.([a-z_]+)(\d*)\}\}")
 _SYLLABLES = re.findall(
@@ -49,6 +52,18 @@ def read_pages(folder: Path) -> Iterator[WrittenPage]:
             if unknown := {slot[1] for slot in _SLOT.findall(body)} - {"name", *IDENTIFIER_TYPES}:
                 raise SetupError(f"{path}, page {first // 4 + 1}: unknown slot {min(unknown)}")
             yield WrittenPage(path.stem, genre, language, form == "html", body.strip())
+
+
+def split_by_source(pages: Sequence[WrittenPage]) -> tuple[list[WrittenPage], list[WrittenPage]]:
+    """Pages to train on, and those of every eighth file, starting with the second."""
+    sources = list(dict.fromkeys(page.source for page in pages))
+    if len(sources) < 2:
+        raise SetupError("two page files or more are needed: one is held out")
+    held_out = set(sources[1::_HELD_OUT_EVERY])
+    return (
+        [page for page in pages if page.source not in held_out],
+        [page for page in pages if page.source in held_out],
+    )
 
 
 class _Owner:
