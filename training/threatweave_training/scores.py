@@ -100,6 +100,6 @@ def fit_calibration(
         weights += np.linalg.solve(curvature, inputs.T @ (answers - chances) - weights)
     order = np.argsort(-chances)
     f1 = answers[order].cumsum() / (np.arange(1, len(order) + 1) + (wanted or answers.sum()))
-    return Calibration(
-        *(round(float(value), 4) for value in (*weights, chances[order[f1.argmax()]]))
-    )
+    # Halfway to the next case: at the last one itself, rounding would decide whether it counts.
+    threshold = chances[order[f1.argmax() :][:2]].mean()
+    return Calibration(*(round(float(value), 4) for value in (*weights, threshold)))
