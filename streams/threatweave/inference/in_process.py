@@ -11,7 +11,7 @@ from threatweave.inference.protocol import ENCODER, Tensors, ensembles_of
 from threatweave.inference.sessions import Session
 
 # More are no faster on a CPU, and ONNX Runtime keeps the memory of its largest run.
-_TOKENS_PER_RUN = 320
+_TOKENS_PER_RUN = 512
 
 
 class InProcessRuntime:

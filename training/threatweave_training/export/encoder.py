@@ -1,4 +1,6 @@
-"""An encoder as an fp32 ONNX graph, with fused operators that a traced graph would miss."""
+"""An encoder as an fp32 ONNX graph, laid out for speed as a traced graph would not be."""
+
+from functools import partial
 
 import numpy as np
 import onnx
@@ -14,40 +16,68 @@ from threatweave_training.export.graphs import (
     with_fused_operators,
 )
 from threatweave_training.models.encoder import Encoder, quantize_rows
-from threatweave_training.models.transformer import Transformer
+from threatweave_training.models.transformer import Layer, Transformer
+
+# Nothing is left of it after a softmax, and it fits fp16.
+_IGNORED = np.float32(-1e4)
+
+
+def _linear(graph: Builder, states: str, weight: Tensor, bias: Tensor | None = None) -> str:
+    product = graph.add("MatMul", states, weight.T.contiguous())
+    return product if bias is None else graph.add("Add", product, bias)
+
+
+def _normalised(graph: Builder, norm: nn.LayerNorm, *parts: str) -> str:
+    # Not Add, which ONNX Runtime would fuse into a kernel that is several times slower.
+    states = graph.add("Sum", *parts)
+    return graph.add("LayerNormalization", states, norm.weight, norm.bias, epsilon=norm.eps)
+
+
+def _score_mask(graph: Builder, is_token: str, heads: int) -> str:
+    """By row and head, query and key. At full size, it is added in one sweep."""
+    mask = graph.add("Where", is_token, np.float32(0), _IGNORED)
+    steps = graph.add("Shape", is_token, start=1)
+    every = graph.add("Concat", np.array([heads]), steps, steps, axis=0)
+    mask = graph.add("Expand", graph.add("Unsqueeze", mask, np.array([1, 2])), every)
+    return graph.add("Reshape", mask, graph.add("Concat", np.array([-1]), steps, steps, axis=0))
+
+
+def _attention(graph: Builder, layer: Layer, states: str, mask: str) -> str:
+    """With steps as the first axis, the products read each head where it lies, with no copy."""
+    width = layer.mix.in_features
+    size = width // layer.heads
+    # A softmax cancels the keys' bias, and lets the values' bias through to the next product.
+    query_bias, _, value_bias = layer.project.bias.chunk(3)
+    queries, keys, values = (
+        graph.add("Reshape", _linear(graph, states, weight, bias), np.array([0, -1, size]))
+        for weight, bias in zip(
+            layer.project.weight.chunk(3), (query_bias, None, None), strict=True
+        )
+    )
+    product = partial(graph.add, "FusedMatMul", transBatchB=1, domain=FUSED)
+    scores = product(queries, keys, transBatchA=1, transB=1, alpha=size**-0.5)
+    attended = product(graph.add("Softmax", graph.add("Add", scores, mask)), values)
+    attended = graph.add("Transpose", attended, perm=[1, 0, 2])
+    attended = graph.add("Reshape", attended, np.array([0, -1, width]))
+    return _linear(graph, attended, layer.mix.weight, layer.mix(value_bias))
 
 
 def _layers(graph: Builder, encoder: Transformer, words: str, is_token: str) -> str:
-    def product(states: str, weight: Tensor) -> str:
-        return graph.add("MatMul", states, weight.T.contiguous())
-
-    def normalise(states: str, norm: nn.LayerNorm) -> str:
-        return graph.add("LayerNormalization", states, norm.weight, norm.bias, epsilon=norm.eps)
-
-    def add_back(states: str, linear: nn.Linear, residual: str) -> str:
-        # Not Add, which ONNX Runtime would fuse into a kernel that is four times slower.
-        return graph.add("Sum", product(states, linear.weight), residual, linear.bias)
-
     steps = graph.add("Shape", "input_ids", start=1)
     positions = graph.add("Slice", encoder.positions, np.zeros(1, np.int64), steps)
-    states = normalise(graph.add("Add", words, positions), encoder.input_norm)
+    states = _normalised(graph, encoder.input_norm, words, positions)
+    states = graph.add("Transpose", states, perm=[1, 0, 2])
     if encoder.lift:
-        states = graph.add("Sum", product(states, encoder.lift.weight), encoder.lift.bias)
-    mask = graph.add("Cast", is_token, to=TensorProto.INT32)
+        states = _linear(graph, states, encoder.lift.weight, encoder.lift.bias)
+    mask = _score_mask(graph, is_token, encoder.shape.heads)
     for layer in encoder.layers:
-        attended = graph.add(
-            "MultiHeadAttention",
-            *(product(states, weight) for weight in layer.project.weight.chunk(3)),
-            layer.project.bias,
-            mask,
-            num_heads=layer.heads,
-            domain=FUSED,
-        )
-        states = normalise(add_back(attended, layer.mix, states), layer.attention_norm)
-        wide = product(states, layer.widen.weight)
-        wide = graph.add("FastGelu", wide, layer.widen.bias, domain=FUSED)
-        states = normalise(add_back(wide, layer.narrow, states), layer.output_norm)
-    return states
+        attended = _attention(graph, layer, states, mask)
+        states = _normalised(graph, layer.attention_norm, attended, states)
+        wide = _linear(graph, states, layer.widen.weight, layer.widen.bias)
+        wide = graph.add("Gelu", wide, domain=FUSED)
+        narrow = _linear(graph, wide, layer.narrow.weight, layer.narrow.bias)
+        states = _normalised(graph, layer.output_norm, narrow, states)
+    return graph.add("Transpose", states, perm=[1, 0, 2])
 
 
 def encoder_graph(encoder: Encoder) -> onnx.ModelProto:

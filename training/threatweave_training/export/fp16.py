@@ -23,8 +23,9 @@ def dequantize(model: onnx.ModelProto) -> onnx.ModelProto:
             sources[node.output[0]] = node.input[0]
         elif node.op_type == "MatMulIntegerToFloat":
             codes, scales = (numpy_helper.to_array(constants[node.input[i]]) for i in (1, 3))
-            arguments = (sources[node.input[0]], codes.astype(np.float32) * scales, *node.input[6:])
-            graph.add("Gemm" if node.input[6:] else "MatMul", *arguments, output=node.output[0])
+            product = graph.add("MatMul", sources[node.input[0]], codes.astype(np.float32) * scales)
+            bias = node.input[6:]
+            graph.add("Add" if bias else "Identity", product, *bias, output=node.output[0])
         else:
             graph.nodes.append(node)
     return replace_nodes(model, graph)

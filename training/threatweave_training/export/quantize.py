@@ -1,8 +1,9 @@
 """Int8 matrix products with fixed scales, so that no row's result depends on its batch-mates."""
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 
 import numpy as np
 import onnx
@@ -18,6 +19,8 @@ from threatweave_training.export.graphs import FUSED, Builder
 WEIGHT_LIMIT = 63
 _WORTH_A_MULTIPLICATION = 0.6
 _ROWS_TO_COMPARE = 1000
+_PLAIN_CONVOLUTION = {"dilations": [1], "group": 1, "pads": [0, 0], "strides": [1]}
+_TO_THE_END = 2**31 - 1
 
 
 def replace_nodes(model: onnx.ModelProto, graph: Builder) -> onnx.ModelProto:
@@ -29,7 +32,52 @@ def replace_nodes(model: onnx.ModelProto, graph: Builder) -> onnx.ModelProto:
     return helper.make_model(proto, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
+def _with_convolutions_as_products(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A plain convolution over steps multiplies neighbouring steps, laid side by side."""
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    graph = Builder("unfolded")
+    for node in model.graph.node:
+        if not _is_plain_convolution(node):
+            graph.nodes.append(node)
+            continue
+        weights = numpy_helper.to_array(constants[node.input[1]])
+        filters, _, size = weights.shape
+        states = graph.add("Transpose", node.input[0], perm=[0, 2, 1])
+        shifted = (
+            graph.add("Slice", states, [first], [first + 1 - size or _TO_THE_END], [1])
+            for first in range(size)
+        )
+        states = graph.add("Concat", *shifted, axis=2)
+        states = graph.add("MatMul", states, weights.T.reshape(-1, filters))
+        states = graph.add("Add", states, node.input[2])
+        graph.add("Transpose", states, perm=[0, 2, 1], output=node.output[0])
+    return replace_nodes(model, graph)
+
+
+def _is_plain_convolution(node: onnx.NodeProto) -> bool:
+    if node.op_type != "Conv" or len(node.input) != 3:
+        return False
+    options = {option.name: helper.get_attribute_value(option) for option in node.attribute}
+    return all(options.get(name) == value for name, value in _PLAIN_CONVOLUTION.items())
+
+
+def _bias_additions(model: onnx.ModelProto) -> dict[str, tuple[str, str]]:
+    """For a product that only gets a bias: the bias and the sum."""
+    vectors = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) == 1}
+    uses = Counter(name for node in model.graph.node for name in node.input)
+    uses.update(port.name for port in model.graph.output)
+    products = {node.output[0] for node in model.graph.node if node.op_type == "MatMul"}
+    return {
+        product: (bias, node.output[0])
+        for node in model.graph.node
+        if node.op_type == "Add"
+        for product, bias in permutations(node.input)
+        if product in products and bias in vectors and uses[product] == 1
+    }
+
+
 def quantize(model: onnx.ModelProto, samples: Sequence[Tensors]) -> onnx.ModelProto:
+    model = _with_convolutions_as_products(model)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     products: dict[str, dict[str, Floats]] = defaultdict(dict)
     for node in model.graph.node:
@@ -42,7 +90,10 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tensors]) -> onnx.ModelPr
     seen = _activations(model, products, samples)
 
     graph, quantized = Builder("int8"), {}
+    additions, added = _bias_additions(model), set()
     for node in model.graph.node:
+        if node.output[0] in added:
+            continue
         source = node.input[0] if node.input else ""
         if node.output[0] not in products.get(source, {}):
             graph.nodes.append(node)
@@ -54,9 +105,11 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tensors]) -> onnx.ModelPr
             quantized[source] = graph.add("QuantizeLinear", evened, scale, zero), scale, zero, gains
         codes, scale, zero, gains = quantized[source]
         weights, weight_scales = _weight_codes(products[source][node.output[0]] / gains[:, None])
-        bias = ("", node.input[2]) if node.op_type == "Gemm" else ()
-        arguments = (codes, weights, scale, weight_scales, zero, *bias)
-        graph.add("MatMulIntegerToFloat", *arguments, output=node.output[0], domain=FUSED)
+        # The product adds a bias for free, as it writes its result.
+        *bias, output = additions.get(node.output[0], (*node.input[2:], node.output[0]))
+        added.add(output)
+        arguments = (codes, weights, scale, weight_scales, zero, *(["", *bias] if bias else []))
+        graph.add("MatMulIntegerToFloat", *arguments, output=output, domain=FUSED)
     return replace_nodes(model, graph)
 
 
