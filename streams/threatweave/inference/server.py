@@ -159,7 +159,9 @@ def _with_an_encoder_per_core(repository: Path, copy: Path) -> Path:
     shutil.copytree(repository, copy, copy_function=shutil.copyfile)
     config = copy / "encoder" / "config.pbtxt"
     count = min(usable_cores(), _MAX_ENCODERS)
-    config.write_text(config.read_text().replace("count: 1 ", f"count: {count} "))
+    text = config.read_text().replace("count: 1 ", f"count: {count} ")
+    # Triton's batcher spins while requests of several shapes wait, and a CPU gains nothing by it.
+    config.write_text(text.replace("dynamic_batching { }\n", ""))
     return copy
 
 
