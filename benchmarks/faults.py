@@ -6,7 +6,6 @@ python -m benchmarks.faults sizes   time and memory as one document grows
 """
 
 import base64
-import multiprocessing
 import os
 import random
 import statistics
@@ -56,20 +55,19 @@ def main() -> None:
 def run(faults: int, documents: int, seed: int) -> None:
     """Fails unless the faulty run gives the clean run's events, dead letters and clusters."""
     messages = with_bad_messages(short_documents(documents, seed))
-    with multiprocessing.Pool(1) as pool:
-        reference = pool.apply_async(clean_run, [messages])
-        planned, started = plan(faults, seed), time.monotonic()
+    reference = clean_run(messages)
+    planned, started = plan(faults, seed), time.monotonic()
 
-        def report(fault: str) -> None:
-            click.echo(f"{time.monotonic() - started:6.0f} s  survived {fault}")
+    def report(fault: str) -> None:
+        click.echo(f"{time.monotonic() - started:6.0f} s  survived {fault}")
 
-        with (
-            fresh_stream() as stream,
-            Campaign(stream, seed, batch_size=32, triton_seconds=20) as campaign,
-        ):
-            campaign.run(planned, messages, report)
-            ledger = settle(stream, messages)
-        ledger.assert_same(reference.get())
+    with (
+        fresh_stream() as stream,
+        Campaign(stream, seed, batch_size=32, triton_seconds=20) as campaign,
+    ):
+        campaign.run(planned, messages, report)
+        ledger = settle(stream, messages)
+    ledger.assert_same(reference)
     click.echo(
         f"{faults} faults {dict(Counter(planned))}\n{documents} documents, "
         f"{len(ledger.events)} events, none lost, {ledger.duplicates} duplicates, "

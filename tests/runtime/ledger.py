@@ -51,7 +51,9 @@ class Ledger(NamedTuple):
     duplicates: int = 0
 
     def assert_same(self, other):
-        assert self.events == other.events
+        assert self.events.keys() == other.events.keys(), "other events were published"
+        for event_id, event in self.events.items():
+            assert event == other.events[event_id], f"{event} is not {other.events[event_id]}"
         assert self.dead_letters == other.dead_letters
         assert self.clusters == other.clusters
 
