@@ -1,6 +1,7 @@
 """One worker process, from start-up checks to a drained stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -131,6 +132,8 @@ class Worker:
         assigned_at = time.monotonic()
         while not stopping.is_set():
             if not health.serving and consumer.assigned and not app.rebalancing:
+                # Or each full collection would walk all that start-up has loaded.
+                gc.freeze()
                 health.serving = True
                 log.info("Ready")
             if consumer.assigned:
