@@ -11,7 +11,7 @@ from threatweave.extract.rules import RuleExtractor
 from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.inference.bundle import Bundle, Calibration
 from threatweave.inference.in_process import InProcessRuntime
-from threatweave.inference.labels import Labeller
+from threatweave.inference.labels import LENGTHS, Labeller, length_of
 from threatweave.inference.pool import usable_cores
 from threatweave.inference.reading import Reading, read
 from threatweave_training.datasets.catalogue import load_corpus
@@ -23,6 +23,7 @@ from threatweave_training.scores import fit_calibration
 _OPEN = Calibration(slope=0.1, threshold=0.0)
 # Labels far below zero are nearly all of the cases and would decide the fit alone.
 _LOWEST_LOGIT = -6.0
+_TEXTS_FOR_A_CASE = 10
 
 
 class Calibrator:
@@ -37,9 +38,11 @@ class Calibrator:
         found = {tagger.name: self._tags(tagger.name, tagger.dev) for tagger in recipe.taggers}
         labelled = self._read(recipe.classifier.dev if recipe.classifier else (), layer="")
         for scheme in dict.fromkeys(label.scheme for label in self._run.labels.learned):
-            found[scheme] = self._labels(
-                [row for row in labelled if row[0].scheme == scheme], scheme
-            )
+            own = [row for row in labelled if row[0].scheme == scheme]
+            found[scheme] = self._labels(own, scheme)
+            cases = {n: [row for row in own if length_of(row[1]) == n] for n in LENGTHS}
+            if min(map(len, cases.values())) >= _TEXTS_FOR_A_CASE:
+                found |= {f"{scheme}/{n}": self._labels(rows, scheme) for n, rows in cases.items()}
         return found
 
     def _read(self, corpora: Sequence[str], layer: str) -> list[tuple[Example, Reading]]:

@@ -13,7 +13,7 @@ from threatweave.domain.errors import SetupError
 from threatweave.inference.bundle import LabelInfo
 from threatweave_training.datasets.attack import load_attack
 from threatweave_training.datasets.catalogue import corpus_folder
-from threatweave_training.datasets.examples import Example
+from threatweave_training.datasets.examples import EVERY_SCHEME, Example
 from threatweave_training.datasets.topics import topic_labels
 from threatweave_training.recipe import ClassifierRecipe
 
@@ -79,6 +79,8 @@ class LabelSpace:
         self, scheme: str, written: frozenset[str], complete: frozenset[str] | None
     ) -> tuple[Mask, Mask]:
         positive = self._mask(scheme, written)
+        if scheme == EVERY_SCHEME:
+            return positive, ~positive
         # A bare parent leaves open which of its children holds.
         bare = self._mask(scheme, frozenset(label for label in written if "." not in label))
         negative = ~positive & ~bare[self._parents] & (self._schemes == scheme)

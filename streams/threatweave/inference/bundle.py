@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
 MANIFEST_FILE = "bundle.json"
 TOKENIZER_FILE = "tokenizer.json"
 _NEARLY_ZERO = 1e-6
@@ -62,9 +62,14 @@ class Manifest(Struct, kw_only=True):
     named_labels: list[LabelInfo]
     """Techniques too rare to learn, which a text can still name by id."""
     calibrations: dict[str, Calibration]
-    """For each tag layer, each label scheme, and `identity`."""
+    """For each tag layer, each label scheme, and `identity`; and for cases, as `head/case`."""
     files: dict[str, str]
     """The SHA-256 of the tokenizer and of each file of weights."""
+
+    def calibration(self, head: str, case: str) -> Calibration:
+        """The case's own, where the dev data had such cases."""
+        general = self.calibrations.get(head, Calibration())
+        return self.calibrations.get(f"{head}/{case}", general)
 
     @property
     def version(self) -> str:

@@ -9,34 +9,52 @@ from threatweave.domain.documents import Span
 from threatweave.domain.entities import Finding
 from threatweave.domain.events import Label
 from threatweave.features.windows import Floats
-from threatweave.inference.bundle import Calibration, LabelInfo, Manifest
+from threatweave.inference.bundle import LabelInfo, Manifest
 from threatweave.inference.reading import Reading
 
 MAX_EVIDENCE = 5
 _SUBJECT_SHARE = 0.2
+_SENTENCES_OF_A_LONG_TEXT = 8
+LENGTHS = ("short", "long")
+
+
+def length_of(reading: Reading) -> str:
+    """A long text has many chances to score by luck, so it has a calibration of its own."""
+    return LENGTHS[len(reading.windows) >= _SENTENCES_OF_A_LONG_TEXT]
 
 
 class Labeller:
     def __init__(self, manifest: Manifest) -> None:
         self._learned = manifest.labels
-        self._calibrations = [
-            manifest.calibrations.get(label.scheme, Calibration()) for label in manifest.labels
-        ]
-        self._floors = np.array([each.lowest_score for each in self._calibrations])
-        self._subjects = np.flatnonzero([label.scheme != "attack" for label in manifest.labels])
+        self._calibrations = {
+            length: [manifest.calibration(label.scheme, length) for label in manifest.labels]
+            for length in LENGTHS
+        }
+        self._floors = {
+            length: np.array([each.lowest_score for each in calibrations])
+            for length, calibrations in self._calibrations.items()
+        }
+        self._is_subject = np.array([label.scheme != "attack" for label in manifest.labels], bool)
         every = (*manifest.labels, *manifest.named_labels)
         self._ranked = {(info.scheme, info.id): (rank, info) for rank, info in enumerate(every)}
 
-    def logits(self, body: Reading, title: Reading | None = None) -> Floats:
-        """One sentence is enough for a technique. Others need the title, or much of the text."""
-        logits: Floats = body.label_logits.max(axis=0, initial=-np.inf)
-        if (best := round(len(body.windows) * _SUBJECT_SHARE)) > 1:
-            ranked = np.sort(body.label_logits[:, self._subjects], axis=0)
-            logits[self._subjects] = ranked[-best:].mean(axis=0)
-        if title and title.windows:
-            headline = title.label_logits.max(axis=0)
-            logits[self._subjects] = np.maximum(logits, headline)[self._subjects]
+    def logits(self, reading: Reading) -> Floats:
+        """One sentence is enough for a technique. Other labels need much of the text."""
+        logits: Floats = reading.label_logits.max(axis=0, initial=-np.inf)
+        if (best := round(len(reading.windows) * _SUBJECT_SHARE)) > 1:
+            ranked = np.sort(reading.label_logits[:, self._is_subject], axis=0)
+            logits[self._is_subject] = ranked[-best:].mean(axis=0)
         return logits
+
+    def _chances(self, reading: Reading) -> dict[int, float]:
+        """Of each label that reaches its threshold."""
+        if not reading.windows:
+            return {}
+        logits, length = self.logits(reading), length_of(reading)
+        return {
+            index: self._calibrations[length][index](float(logits[index]))
+            for index in np.flatnonzero(logits >= self._floors[length]).tolist()
+        }
 
     def labels(self, body: Reading, title: Reading, findings: Sequence[Finding]) -> list[Label]:
         """The model's labels and the technique ids in the text. A child implies its parent."""
@@ -48,15 +66,18 @@ class Labeller:
                 scores[implied] = max(score, scores.get(implied, 0.0))
                 evidence[implied] += spans
 
+        chances, floors = self._chances(body), self._floors[length_of(body)]
+        for index, chance in self._chances(title).items():
+            if self._is_subject[index]:
+                chances[index] = max(chance, chances.get(index, 0.0))
         # A sentence that ends in a hidden value ends where the value does.
         value_ends = {f.start + 1: f.end for f in sorted(findings, key=lambda found: found.end)}
-        logits = self.logits(body, title)
-        for index in np.flatnonzero(logits >= self._floors).tolist():
+        for index, chance in sorted(chances.items()):
             info, column = self._learned[index], body.label_logits[:, index]
             best = np.argsort(-column, kind="stable")[:MAX_EVIDENCE].tolist()
-            spans = [body.windows[row].span for row in best if column[row] >= self._floors[index]]
+            spans = [body.windows[row].span for row in best if column[row] >= floors[index]]
             whole = [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]
-            add(info.scheme, info.id, self._calibrations[index](float(logits[index])), whole)
+            add(info.scheme, info.id, chance, whole)
         for finding in findings:
             if finding.type == "attack_technique":
                 add("attack", finding.value, 1.0, [Span(finding.start, finding.end)])

@@ -42,6 +42,8 @@ CORPORA: dict[str, tuple[str | None, Callable[[Path, Split], list[Example]]]] = 
     "cdtier": ("cdtier", token_corpora.cdtier),
     "cyner": ("cyner", token_corpora.cyner),
     "nd-ner": ("nd-ner", token_corpora.nd_ner),
+    "report-topics-en": ("annoctr", topics.report_topics),
+    "report-topics-zh": ("reports-zh", topics.report_topics),
     "security-ner-zh": ("security-ner-zh", token_corpora.security_ner_zh),
     "tags-zh": ("tags-zh", topics.tags_zh),
     "tram": ("tram", tram.tram),

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 Split = Literal["train", "dev", "test"]
+EVERY_SCHEME = "*"
+"""For text that is not about security, where no label of any scheme holds."""
 OWN_DATA = Path(__file__).parent.parent / "data"
 
 

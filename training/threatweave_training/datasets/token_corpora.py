@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from threatweave_training.datasets.bio import TypeMap, read_bio
-from threatweave_training.datasets.examples import Example, Split, without_repeats
+from threatweave_training.datasets.examples import EVERY_SCHEME, Example, Split, without_repeats
 
 _CDTIER: TypeMap = {
     "Attacker": ("threat_actor",),
@@ -47,18 +47,13 @@ def cdtier(folder: Path, split: Split) -> list[Example]:
         return without_repeats(_characters(files / "val.txt", _CDTIER), train)
     # Neighbouring sentences share a report, so dev is one block.
     boundary = len(train) // 14
-    if split == "dev":
-        return train[:boundary]
-    # Products are marked only where attackers use them.
-    return [
-        replace(row, complete_types=row.complete_types - {"software"}) for row in train[boundary:]
-    ]
+    return train[:boundary] if split == "dev" else train[boundary:]
 
 
 def nd_ner(folder: Path, split: Split) -> list[Example]:
     train = _characters(folder / "ND-NER_flat" / "train_bio.txt", _ND_NER)
     if split == "train":
-        return train
+        return [replace(row, scheme=EVERY_SCHEME, labels=frozenset()) for row in train]
     return without_repeats(_characters(folder / "ND-NER_flat" / f"{split}_bio.txt", _ND_NER), train)
 
 

@@ -1,6 +1,7 @@
-"""The topic tree, and titles whose site tags map to it."""
+"""The topic tree, titles whose site tags map to it, and reports with model-labelled topics."""
 
 import json
+import re
 import tomllib
 import zlib
 from collections.abc import Iterable
@@ -8,10 +9,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
+from threatweave.features.sentences import split_sentences
 from threatweave.inference.bundle import LabelInfo
 from threatweave_training.datasets.examples import OWN_DATA, Example, Split, without_repeats
 
 _TEST_YEAR = "2025"
+_DEV_EVERY = 5
+_OPENING_SENTENCES = 30
+_FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
+_PROSE = re.compile(r"(?:[A-Za-z]+,? ){4}|[\u4e00-\u9fff]{6}")
 
 
 @cache
@@ -43,3 +51,28 @@ def tags_zh(folder: Path, split: Split) -> list[Example]:
     return without_repeats(
         splits[split], splits["train"] + splits["dev"] if split == "test" else ()
     )
+
+
+def report_topics(folder: Path, split: Split) -> list[Example]:
+    """Whole reports. For training, their opening sentences, each with its report's topics."""
+    listing = OWN_DATA / "report_topics" / ("test.tsv" if split == "test" else "train.tsv")
+    rows = (line.split("\t") for line in listing.read_text(encoding="utf-8").splitlines())
+    reports = [
+        Example(
+            text=_FRONT_MATTER.sub("", (folder.parent / path).read_text(encoding="utf-8")),
+            document=path,
+            scheme="topic",
+            labels=frozenset(topics.split()),
+        )
+        for number, (path, topics) in enumerate(rows)
+        if path.startswith(f"{folder.name}/")
+        and split in ("test", "train" if number % _DEV_EVERY else "dev")
+    ]
+    if split != "train":
+        return reports
+    return [replace(report, text=text) for report in reports for text in _opening(report.text)]
+
+
+def _opening(text: str) -> list[str]:
+    sentences = (text[span.start : span.end] for span in split_sentences(text))
+    return list(filter(_PROSE.search, sentences))[:_OPENING_SENTENCES]

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_TYPES
-from threatweave_training.datasets.examples import Example, LabelledSpan, Split
+from threatweave_training.datasets.examples import EVERY_SCHEME, Example, LabelledSpan, Split
 
 _MARK = re.compile(r"\{([a-z_.]+)\|([^{}]+)\}")
 # The dev and test parts are by other writers.
@@ -37,7 +37,7 @@ def written_sensitive(folder: Path, split: Split) -> list[Example]:
 
 def written_everyday(folder: Path, split: Split) -> list[Example]:
     return [
-        replace(_marked(line, THREAT_TYPES), labels=frozenset())
+        replace(_marked(line, THREAT_TYPES), scheme=EVERY_SCHEME, labels=frozenset())
         for line in _lines(folder, "everyday*.txt", split)
     ]
 
