@@ -26,7 +26,7 @@ from threatweave.extract.verdicts import Judge
 from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave.inference.options import TritonOptions
 from threatweave.inference.reconcile import reconcile
-from threatweave.inference.results import NOTHING, ModelResult
+from threatweave.inference.results import NOTHING, ModelInput, ModelResult
 from threatweave.ingest.fields import document_from_fields
 from threatweave.ingest.text import parse
 
@@ -140,7 +140,16 @@ class Enricher:
         """Runs the models. Raises UnavailableError rather than give a part of the result."""
         results = [NOTHING] * len(documents)
         if self._models:
-            texts = [(each.parsed, each.reference.title, each.findings) for each in documents]
+            texts = [
+                ModelInput(
+                    each.parsed,
+                    each.reference.title,
+                    each.findings,
+                    each.verdicts,
+                    is_report=each.reference.kind == "report",
+                )
+                for each in documents
+            ]
             results = self._models.run(texts, sensitive=self.options.sensitive)
         return [self._events(*pair) for pair in zip(documents, results, strict=True)]
 

@@ -6,6 +6,7 @@ import pytest
 
 from threatweave import Enricher
 from threatweave.domain.errors import SetupError, UnavailableError
+from threatweave.inference.bundle import BUNDLE_FORMAT
 from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave.inference.server import LocalTriton, free_ports
 
@@ -32,7 +33,7 @@ def test_a_changed_file_is_refused_by_name(copy, name):
 
 
 def test_a_newer_format_asks_for_an_upgrade(copy):
-    edit_manifest(copy, format=2, labels="changed")
+    edit_manifest(copy, format=BUNDLE_FORMAT + 1, labels="changed")
     with pytest.raises(SetupError, match="upgrade"):
         Enricher(models=copy)
 

@@ -7,36 +7,30 @@ import click
 
 from threatweave.cli.main import ReportingGroup
 from threatweave.domain.errors import SetupError
-from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave_training.linker.cli import conre
+from threatweave_training.terminal import (
+    FILE,
+    FOLDER,
+    models_option,
+    new_console,
+    out_option,
+    print_scores,
+)
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from threatweave_training.datasets.examples import Split
-    from threatweave_training.evaluate import Scores
     from threatweave_training.recipe import Recipe
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _TEST_CORPORA = (
     *("annoctr", "cdtier", "cyner", "security-ner-zh", "nd-ner", "written-threats"),
     *("written-sensitive", "annoctr-reports", "tram", "written-techniques", "tags-zh"),
-    "written-topics",
+    *("written-topics", "report-topics-en", "report-topics-zh"),
 )
 _data_dir = click.option(
     "--data-dir",
-    type=_FOLDER,
+    type=FOLDER,
     default="corpora",
     help="The corpora, a folder each. A missing one is downloaded into it.",
-)
-_out = click.option("--out", type=_FOLDER, required=True, help="The model repository to write.")
-_models = click.option(
-    "--models",
-    type=_FOLDER,
-    default=SHIPPED_REPOSITORY,
-    show_default="the shipped models",
-    help="The model repository to read.",
 )
 
 
@@ -72,12 +66,6 @@ def download(data_dir: Path) -> None:
         corpus_folder(data_dir, name)
 
 
-def _console() -> "Console":
-    from rich.console import Console
-
-    return Console(stderr=True, log_path=False)
-
-
 def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
     from threatweave_training.fit import fit
     from threatweave_training.pipeline import build_repository
@@ -85,7 +73,7 @@ def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
 
     if out.resolve() == Path(recipe.encoder.pretrained).resolve():
         raise SetupError("--out would overwrite the models that the run starts from")
-    console = _console()
+    console = new_console()
     with console.status("Reading the corpora"):
         run = Run(run_dir, recipe, data_dir)
     fit(run, console)
@@ -97,8 +85,8 @@ def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
 @main.command()
 @click.argument("recipe")
 @click.option("--variant", help="One of the recipe's variants.")
-@click.option("--run", "run_dir", type=_FOLDER, required=True, help="Where checkpoints are kept.")
-@_out
+@click.option("--run", "run_dir", type=FOLDER, required=True, help="Where checkpoints are kept.")
+@out_option
 @_data_dir
 def train(recipe: str, variant: str | None, run_dir: Path, out: Path, data_dir: Path) -> None:
     """Train RECIPE, export it to int8, check that against torch, and calibrate it.
@@ -112,11 +100,11 @@ def train(recipe: str, variant: str | None, run_dir: Path, out: Path, data_dir: 
 
 
 @main.command()
-@click.argument("files", nargs=-1, required=True, type=_FILE)
-@_out
-@_models
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@out_option
+@models_option
 @click.option(
-    "--run", "run_dir", type=_FOLDER, show_default="OUT.run", help="Where checkpoints are kept."
+    "--run", "run_dir", type=FOLDER, show_default="OUT.run", help="Where checkpoints are kept."
 )
 @click.option("--seed", default=1, help="The same seed gives the same models.")
 @click.option("--passes", type=click.IntRange(min=1), show_default="by the size of the files")
@@ -140,26 +128,26 @@ def learn(
 
 @main.command()
 @click.argument("recipe")
-@click.option("--runs", type=_FOLDER, required=True, help="Gets a folder for each variant.")
+@click.option("--runs", type=FOLDER, required=True, help="Gets a folder for each variant.")
 @_data_dir
 def compare(recipe: str, runs: Path, data_dir: Path) -> None:
     """Train each variant of RECIPE, and print their test scores as a Markdown table."""
     from threatweave_training.compare import compare
 
-    for line in compare(recipe, runs, data_dir, _console()):
+    for line in compare(recipe, runs, data_dir, new_console()):
         click.echo(line)
 
 
 @main.command()
 @click.argument("corpora", nargs=-1)
-@_models
+@models_option
 @_data_dir
 @click.option(
     "--split", type=click.Choice(["dev", "test"]), default="test", help="Tune on dev only."
 )
 @click.option(
     "--owners",
-    type=_FILE,
+    type=FILE,
     help="Score ConRE on these labelled pages (JSON Lines), in place of the corpora.",
 )
 def evaluate(
@@ -173,28 +161,19 @@ def evaluate(
 
     with Enricher(models=models, sensitive=True) as enricher:
         if owners:
-            _print_scores(owners.name, score_owners(enricher, owners, split))
+            print_scores(owners.name, score_owners(enricher, owners, split))
         if not (corpora or owners):
             corpora = tuple(name for name in _TEST_CORPORA if load_corpus(name, split, data_dir))
         for name in corpora:
             parts, more = evaluate_corpus(enricher, name, split, data_dir)
-            _print_scores(name, parts)
+            print_scores(name, parts)
             for title, figure in more.items():
                 click.echo(f"  {title.lower():<26}{figure}")
 
 
-def _print_scores(title: str, scores: "Scores") -> None:
-    from threatweave_training.scores import Counts, f1_interval
-
-    click.echo(title)
-    for part, documents in scores.items():
-        low, high = f1_interval(documents)
-        click.echo(f"  {part:<26}{sum(documents, Counts())}  ({100 * low:.1f} to {100 * high:.1f})")
-
-
 @main.command()
-@click.argument("out", type=_FOLDER)
-@_models
+@click.argument("out", type=FOLDER)
+@models_option
 def fp16(out: Path, models: Path) -> None:
     """Write a model repository for a GPU to OUT."""
     from threatweave_training.export.fp16 import write_fp16

@@ -11,7 +11,9 @@ from tokenizers import Tokenizer
 from threatweave.domain.entities import IDENTIFIER_TYPES, Finding
 from threatweave.features.windows import Ints, enclose, tokenize
 
-_TOKENS_BEFORE, _TOKENS_AFTER = 36, 18
+TOKENS_BEFORE, TOKENS_AFTER = 36, 18
+# The identifier, its # and the two enclosing tokens.
+LONGEST_CONTEXT = TOKENS_BEFORE + TOKENS_AFTER + 4
 _CHARACTERS_PER_TOKEN = 8
 _MENTIONS_PER_IDENTIFIER = 3
 _LONGEST_URL = 512
@@ -43,8 +45,8 @@ def contexts(tokenizer: Tokenizer, hidden_text: str, mentions: Sequence[Finding]
         # In a profile's URL, the placeholder stands where the URL starts.
         lead = hidden_text[max(0, mention.start - _LONGEST_URL) : mention.start + 1]
         start = max(0, mention.start - len(lead) + len(lead.rstrip(" ")))
-        first = max(0, start - _TOKENS_BEFORE * _CHARACTERS_PER_TOKEN)
-        last = mention.end + _TOKENS_AFTER * _CHARACTERS_PER_TOKEN
+        first = max(0, start - TOKENS_BEFORE * _CHARACTERS_PER_TOKEN)
+        last = mention.end + TOKENS_AFTER * _CHARACTERS_PER_TOKEN
         parts += [
             hidden_text[first:start] + " $",
             hidden_text[start : mention.end] + " #",
@@ -55,8 +57,8 @@ def contexts(tokenizer: Tokenizer, hidden_text: str, mentions: Sequence[Finding]
     ids = [row for row, _ in tokenize(tokenizer, [part.replace("\t", " | ") for part in visible])]
     return [
         Context(
-            enclose(before[-_TOKENS_BEFORE:], own[-2:], after[:_TOKENS_AFTER]),
-            min(len(before), _TOKENS_BEFORE) + 1,
+            enclose(before[-TOKENS_BEFORE:], own[-2:], after[:TOKENS_AFTER]),
+            min(len(before), TOKENS_BEFORE) + 1,
         )
         for before, own, after in zip(ids[::3], ids[1::3], ids[2::3], strict=True)
     ]

@@ -33,6 +33,7 @@ ROLES = (
     r"\btd\b|\bth\b",
     r"\bli\b|\bdd\b",
 )
+_AROUND_ARTICLE = re.compile(r"\b(?:footer|header|nav|byline|author)\b")
 _CELL_BREAK = re.compile(r"[\t|]")
 _NEAR = 160
 _LONGEST_ROW = 2000
@@ -44,6 +45,8 @@ class Place(NamedTuple):
     path: tuple[int, ...]
     """The elements that hold it, outermost first."""
     roles: tuple[bool, ...]
+    is_around_article: bool
+    """In a header, a byline or a footer."""
     column: int
     cells: int
     indent: int
@@ -66,7 +69,7 @@ class Layout:
             for name, pattern in BREAKS.items()
         }
         self._element_starts = [element.start for element in self.elements]
-        turns = speaker_turns(hidden_text)
+        self.turns = turns = speaker_turns(hidden_text)
         self._turn_starts = [start for start, _ in turns]
         self._speakers = ["", *(name for _, name in turns)]
         self._turns_taken = Counter(self._speakers)
@@ -79,7 +82,7 @@ class Layout:
 
     def place(self, mention: Finding) -> Place:
         start = mention.start
-        line_start, line_end = self._around("line", start)
+        line_start, line_end = self.around("line", start)
         before = self.text[max(line_start, start - _LONGEST_ROW) : start]
         after = self.text[start : min(line_end, start + _LONGEST_ROW)]
         column = len(_CELL_BREAK.findall(before))
@@ -91,6 +94,7 @@ class Layout:
             breaks=tuple(bisect_right(ends, start) for ends in self._breaks.values()),
             path=path,
             roles=tuple(bool(re.search(role, markup)) for role in ROLES),
+            is_around_article=bool(_AROUND_ARTICLE.search(markup)),
             column=column,
             cells=column + len(_CELL_BREAK.findall(after)),
             indent=min(8, len(before) - len(before.lstrip(" "))),
@@ -99,17 +103,17 @@ class Layout:
             speaker_turn=turn,
             speaker_recurs=self._turns_taken[self._speakers[turn]] > 1,
             persons=persons(
-                self.text[max(0, start - 2 * _NEAR, self._around("paragraph", start)[0]) : start],
+                self.text[max(0, start - 2 * _NEAR, self.around("paragraph", start)[0]) : start],
                 after[mention.end - start :][: _NEAR // 2],
             ),
             line_lead=self.lead(line_start),
-            paragraph_lead=self.lead(self._around("paragraph", start)[0]),
+            paragraph_lead=self.lead(self.around("paragraph", start)[0]),
             nearby_words=frozenset(w for w in words if len(w) > 3 or not w.isascii())
             .difference(FIELD_NAMES)
             .intersection(w for w in words if self._word_counts[w] <= 4),
         )
 
-    def _around(self, kind: str, position: int) -> tuple[int, int]:
+    def around(self, kind: str, position: int) -> tuple[int, int]:
         ends = self._breaks[kind]
         index = bisect_right(ends, position)
         return ends[index - 1] if index else 0, ends[index] if index < len(ends) else len(self.text)

@@ -15,8 +15,8 @@ FIELD_NAMES = frozenset(
 ).union(HANDLE_TYPES, WALLET_TYPES)
 
 _NAME_AND_COLON = re.compile(r"[\W\d]{0,30}?([^\W\d][\w .'-]{0,24}?)[:：>]")
-_POST_MARK = re.compile(r"\d:\d\d|\d ?楼|楼主|^#\d|\d{4}[-/.年]\d|\bago\b|\bwrote\b|\bsays\b")
-_NOT_A_NAME = re.compile(
+POST_MARK = re.compile(r"\d:\d\d|\d ?楼|楼主|^#\d|\d{4}[-/.年]\d|\bago\b|\bwrote\b|\bsays\b")
+NOT_A_NAME = re.compile(
     r"楼主|楼|发表于|【[^】]*】|\b(?:[ap]m|posted|by|on|at|today|yesterday|(?:mon|tues?|wed|thu|fri|sat"
     r"|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))\b"
 )
@@ -38,8 +38,8 @@ def speaker_turns(text: str) -> list[tuple[int, str]]:
     repeats = Counter(line for _, line in lines)
     turns = []
     for start, line in lines:
-        if len(line) <= _LONGEST_HEADER and _POST_MARK.search(line):
-            match = WORD.search(_NOT_A_NAME.sub(" ", line))
+        if len(line) <= _LONGEST_HEADER and POST_MARK.search(line):
+            match = WORD.search(NOT_A_NAME.sub(" ", line))
         else:
             match = _NAME_AND_COLON.match(line) or (
                 WORD.fullmatch(line) if repeats[line] > 1 else None

@@ -4,7 +4,6 @@ Each mention's context is encoded once; pairs are scored on those vectors and th
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,26 +13,37 @@ from threatweave.domain.entities import Finding, Identifier
 from threatweave.domain.events import Identity
 from threatweave.features.contexts import contexts, focus_column
 from threatweave.features.pairs import PagePairs, between
+from threatweave.features.sides import Verdicts, publishers_side
 from threatweave.features.windows import BATCH_TOKENS, Floats, Ints, batches
 from threatweave.identity.grouping import group_by_owner
 from threatweave.inference.bundle import Bundle, Calibration
 from threatweave.inference.protocol import MAX_BATCH_ROWS, Runtime, Tensors
+
+# An older bundle knows only the first columns of a pair.
+_COLUMNS_BY_FORMAT = {1: 136}
 
 
 class Page(NamedTuple):
     parsed: ParsedText
     hidden_text: str
     mentions: list[Finding]
+    verdicts: Verdicts
+    is_report: bool
 
 
 def link(runtime: Runtime, bundle: Bundle, pages: Sequence[Page]) -> list[list[Identity]]:
     linkable = [page for page in pages if page.mentions]
-    if not linkable:
+    structures = [PagePairs(page.parsed, page.hidden_text, page.mentions) for page in linkable]
+    candidates = list(map(_allowed_pairs, linkable, structures))
+    if not any(map(len, candidates)):
         return [[] for _ in pages]
-    structures = [PagePairs(*page) for page in linkable]
-    candidates = [structure.candidates() for structure in structures]
-    requests = chain.from_iterable(
-        map(_pair_requests, structures, candidates, _context_vectors(runtime, bundle, linkable))
+    columns = _COLUMNS_BY_FORMAT.get(bundle.manifest.format)
+    requests = (
+        request
+        for each in zip(
+            structures, candidates, _context_vectors(runtime, bundle, linkable), strict=True
+        )
+        for request in _pair_requests(*each, columns)
     )
     logits = np.concatenate(
         [answer["same_owner"][:, 0] for answer in runtime.run("conre", requests)]
@@ -45,6 +55,13 @@ def link(runtime: Runtime, bundle: Bundle, pages: Sequence[Page]) -> list[list[I
         for page, pairs, scores in zip(linkable, candidates, by_page, strict=False)
     )
     return [next(found) if page.mentions else [] for page in pages]
+
+
+def _allowed_pairs(page: Page, structure: PagePairs) -> Ints:
+    """No pair leads from the publisher's side to the other, so no group can hold both."""
+    facts = (page.mentions, structure.claims, structure.places, page.verdicts, page.is_report)
+    sides, pairs = np.array(publishers_side(*facts)), structure.candidates()
+    return pairs.compress(sides[pairs[:, 0]] == sides[pairs[:, 1]], axis=0)
 
 
 def _context_vectors(runtime: Runtime, bundle: Bundle, pages: Sequence[Page]) -> list[Floats]:
@@ -65,14 +82,16 @@ def _context_vectors(runtime: Runtime, bundle: Bundle, pages: Sequence[Page]) ->
     return np.split(in_order, np.cumsum([len(page.mentions) for page in pages])[:-1])
 
 
-def _pair_requests(structure: PagePairs, candidates: Ints, vectors: Floats) -> Iterator[Tensors]:
+def _pair_requests(
+    structure: PagePairs, candidates: Ints, vectors: Floats, columns: int | None
+) -> Iterator[Tensors]:
     for start in range(0, len(candidates), MAX_BATCH_ROWS):
         pairs = candidates[start : start + MAX_BATCH_ROWS]
         yield {
             "first": vectors[pairs[:, 0]],
             "second": vectors[pairs[:, 1]],
             "between": vectors[between(pairs)].max(axis=1),
-            "structure": structure.features(pairs),
+            "structure": np.ascontiguousarray(structure.features(pairs)[:, :columns]),
         }
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from threatweave.domain.documents import ParsedText
-from threatweave.domain.entities import THREAT_NAME_TYPES, Finding
+from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.features.contexts import linkable_mentions
 from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.features.subject import is_about_security
@@ -15,7 +14,7 @@ from threatweave.inference.options import TritonOptions
 from threatweave.inference.pool import usable_cores
 from threatweave.inference.protocol import Runtime
 from threatweave.inference.reading import read
-from threatweave.inference.results import ModelResult
+from threatweave.inference.results import ModelInput, ModelResult
 
 _SECURITY_TYPES = frozenset((*THREAT_NAME_TYPES, "vulnerability", "attack_method"))
 _SURE_OFF_SUBJECT = 0.7
@@ -37,17 +36,20 @@ class Models:
 
             self.runtime = InProcessRuntime(self.bundle, threads or usable_cores())
 
-    def run(
-        self, documents: Sequence[tuple[ParsedText, str | None, list[Finding]]], *, sensitive: bool
-    ) -> list[ModelResult]:
-        """Each document is its text, its title and what the rules found."""
+    def run(self, documents: Sequence[ModelInput], *, sensitive: bool) -> list[ModelResult]:
         manifest = self.bundle.manifest
         pages = [
-            Page(parsed, hide_values(parsed.text, findings), linkable_mentions(findings))
-            for parsed, _, findings in documents
+            Page(
+                parsed,
+                hide_values(parsed.text, found),
+                linkable_mentions(found),
+                verdicts,
+                is_report,
+            )
+            for parsed, _, found, verdicts, is_report in documents
         ]
         texts = [without_markup(page.hidden_text) for page in pages]
-        texts += [title or "" for _, title, _ in documents]
+        texts += [document.title or "" for document in documents]
         layers = [
             tags.name for tags in manifest.tag_layers if sensitive or tags.name != "sensitive"
         ]
@@ -55,7 +57,7 @@ class Models:
         linked = "conre" in self.bundle.models
         identities = link(self.runtime, self.bundle, pages) if linked else [[] for _ in pages]
         results = []
-        for index, (parsed, title, findings) in enumerate(documents):
+        for index, (parsed, title, findings, _, _) in enumerate(documents):
             body, heading = readings[index], readings[len(pages) + index]
             names, labels = body.names, self._labeller.labels(body, heading, findings)
             if not is_about_security(f"{title or ''}\n{parsed.text}"):

@@ -55,6 +55,8 @@ def extend(base: Bundle, folder: Path, added: Manifest) -> Manifest:
     old = base.manifest
     return replace(
         old,
+        # The format says which columns the ConRE takes.
+        format=(added if "identity" in added.calibrations else old).format,
         tag_layers=old.tag_layers + added.tag_layers,
         labels=old.labels + added.labels,
         named_labels=old.named_labels + added.named_labels,

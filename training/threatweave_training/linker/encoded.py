@@ -1,19 +1,20 @@
 """Filled pages as the linker's inputs: hidden states, pairs and their answers."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+import torch
 from tokenizers import Tokenizer
+from torch import Tensor
 
 from threatweave.domain.documents import ContentType, Document
 from threatweave.domain.entities import IDENTIFIER_TYPES, Finding, Identifier
 from threatweave.extract.rules import RuleExtractor
-from threatweave.features.contexts import Context, contexts, linkable_mentions
+from threatweave.features.contexts import LONGEST_CONTEXT, contexts, focus_column, linkable_mentions
 from threatweave.features.pairs import PagePairs
 from threatweave.features.placeholders import hide_values
-from threatweave.features.windows import BATCH_TOKENS, Floats, Ints, batches
+from threatweave.features.windows import BATCH_TOKENS, Ints, batches, padded_length
 from threatweave.inference.linking import Page
 from threatweave.inference.sessions import Session
 from threatweave.ingest.text import parse
@@ -23,15 +24,18 @@ from threatweave_training.linker.pages import FilledPage
 class EncodedPage(NamedTuple):
     owners: dict[Identifier, str]
     mentions: list[Finding]
-    contexts: list[Context]
-    hidden: list[NDArray[np.float16]]
+    hidden: Tensor
+    focus: Tensor
     pairs: Ints
-    structure: Floats
+    structure: Tensor
+    identifier_pair: Tensor
+    """For each pair of mentions, the number of its pair of identifiers."""
+    same_owner: Tensor
+    """For each pair of identifiers."""
 
 
-def _findings(page: FilledPage, text: str, rules: RuleExtractor) -> list[Finding]:
+def _with_slots(page: FilledPage, text: str, found: Sequence[Finding]) -> list[Finding]:
     """The slots' values, over the spans that the rules give them, and the rules' other finds."""
-    found = rules.find(text)
     spans = {f.end: f.start for f in found if f.type in IDENTIFIER_TYPES}
     filled = [
         Finding(slot.type, slot.value, spans.get(match.end(), match.start()), match.end())
@@ -43,25 +47,48 @@ def _findings(page: FilledPage, text: str, rules: RuleExtractor) -> list[Finding
 
 
 def prepare_page(page: FilledPage, rules: RuleExtractor) -> Page:
+    """Only identifiers with a known owner count as mentions."""
     content_type: ContentType = "text/html" if page.is_html else "text/plain"
     parsed = parse(Document(id="", kind="page", content=page.content, content_type=content_type))
-    findings = _findings(page, parsed.text, rules)
-    return Page(parsed, hide_values(parsed.text, findings), linkable_mentions(findings))
+    findings = rules.find(parsed.text)
+    if not page.is_real:
+        findings = _with_slots(page, parsed.text, findings)
+    mentions = linkable_mentions(f for f in findings if Identifier(f.type, f.value) in page.owners)
+    return Page(parsed, hide_values(parsed.text, findings), mentions, {}, is_report=False)
+
+
+def _answers(page: FilledPage, mentions: Sequence[Finding], pairs: Ints) -> tuple[Tensor, Tensor]:
+    named = [Identifier(mention.type, mention.value) for mention in mentions]
+    numbers: dict[frozenset[Identifier], int] = {}
+    numbered = [
+        numbers.setdefault(frozenset((named[first], named[second])), len(numbers))
+        for first, second in pairs.tolist()
+    ]
+    same_owner = [page.owners[one] == page.owners[other] for one, other in numbers]
+    return torch.tensor(numbered), torch.tensor(same_owner)
 
 
 def encode_page(
     page: FilledPage, rules: RuleExtractor, tokenizer: Tokenizer, encoder: Session
 ) -> EncodedPage | None:
     """None for a page that has no pair."""
-    parsed, hidden_text, mentions = prepare_page(page, rules)
+    parsed, hidden_text, mentions, _, _ = prepare_page(page, rules)
     if not mentions:
         return None
     windows = contexts(tokenizer, hidden_text, mentions)
-    hidden: dict[int, NDArray[np.float16]] = {}
+    rows: dict[int, Tensor] = {}
     for indices, ids in batches([window.ids for window in windows], BATCH_TOKENS):
-        states = encoder({"input_ids": ids})["hidden"].astype(np.float16)
-        hidden.update(zip(indices, states, strict=True))
+        states = torch.from_numpy(encoder({"input_ids": ids})["hidden"]).bfloat16()
+        missing = padded_length(LONGEST_CONTEXT) - states.shape[1]
+        rows.update(zip(indices, torch.nn.functional.pad(states, (0, 0, 0, missing)), strict=True))
     structure = PagePairs(parsed, hidden_text, mentions)
     pairs = structure.candidates()
-    in_order = [hidden[index] for index in range(len(windows))]
-    return EncodedPage(page.owners, mentions, windows, in_order, pairs, structure.features(pairs))
+    return EncodedPage(
+        page.owners,
+        mentions,
+        torch.stack([rows[index] for index in range(len(windows))]),
+        torch.from_numpy(focus_column(windows)),
+        pairs,
+        torch.from_numpy(structure.features(pairs)),
+        *_answers(page, mentions, pairs),
+    )

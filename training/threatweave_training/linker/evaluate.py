@@ -2,34 +2,53 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
 
 from threatweave import Enricher
-from threatweave.domain.entities import Identifier
+from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
+from threatweave.domain.events import Identity
+from threatweave.extract.cache import package_folder
+from threatweave_training.linker.labelled import read_labelled
 from threatweave_training.scores import Counts
 
 Scores = dict[str, list[Counts]]
 
 
-def owner_pairs(owners: Mapping[Identifier, str]) -> set[frozenset[Identifier]]:
-    return {frozenset((a, b)) for a, b in combinations(owners, 2) if owners[a] == owners[b]}
+def pair_counts(groups: Iterable[Identity], owners: Mapping[Identifier, str]) -> Counts:
+    found = {frozenset(pair) for group in groups for pair in combinations(group.members, 2)}
+    wanted = {frozenset((a, b)) for a, b in combinations(owners, 2) if owners[a] == owners[b]}
+    return Counts.of(found, wanted)
 
 
-def score_owners(enricher: Enricher, path: Path, split: str) -> Scores:
-    """Same-owner pairs from raw page to `identities`. Odd lines are dev, even ones test."""
+def score_owners(enricher: Enricher, path: Path, split: str | None) -> Scores:
+    """Odd lines are dev, and even ones test. With no split, all count."""
     scores: Scores = defaultdict(list)
-    for page in map(json.loads, path.read_bytes().splitlines()[split == "test" :: 2]):
-        content_type = "text/html" if page["format"] == "html" else "text/plain"
-        result = enricher.enrich(
-            {"content": page["content"], "content_type": content_type}, kind="page"
-        )
-        owners = {
-            Identifier(row["type"], row["value"]): row["owner"] for row in page["identifiers"]
-        }
-        groups = result.document.identities
-        found = {frozenset(pair) for group in groups for pair in combinations(group.members, 2)}
-        for part in ("all", "hard" if page.get("hard") else "ordinary"):
-            scores[part].append(Counts.of(found, owner_pairs(owners)))
+    pages = read_labelled(path)
+    for page in pages[split == "test" :: 2] if split else pages:
+        content_type = "text/html" if page.format == "html" else "text/plain"
+        fields = {"content": page.content, "content_type": content_type}
+        groups = enricher.enrich(fields, kind="page").document.identities
+        for part in ("all", "hard" if page.hard else "ordinary"):
+            scores[part].append(pair_counts(groups, page.filled.owners))
+    return scores
+
+
+def ransom_notes() -> list[str]:
+    """The distinct texts of notes in the MISP galaxy. Some entries are only a link or a name."""
+    path = package_folder("pymispgalaxies") / "data/misp-galaxy/clusters/ransomware.json"
+    families = json.loads(path.read_bytes())["values"]
+    notes = (note for family in families for note in family.get("meta", {}).get("ransomnotes", ()))
+    return list(dict.fromkeys(note for note in notes if " " in note.strip()))
+
+
+def score_notes(enricher: Enricher, notes: Iterable[str]) -> list[Counts]:
+    """For each note with a pair. All that the rules find in a note is taken to have one owner."""
+    scores = []
+    for result in enricher.enrich_many(notes, kind="page"):
+        entities = (event.entity for event in result.entities)
+        owners = {Identifier(e.type, e.value): "" for e in entities if e.type in IDENTIFIER_TYPES}
+        if len(owners) > 1:
+            scores.append(pair_counts(result.document.identities, owners))
     return scores

@@ -42,16 +42,25 @@ class FilledPage(NamedTuple):
     content: str
     is_html: bool
     owners: dict[Identifier, str]
+    is_real: bool = False
+    """Its values are real, and in normal form in `owners`, so the rules must find them."""
+
+
+def read_page_file(path: Path) -> Iterator[WrittenPage]:
+    try:
+        _, *parts = _HEADER.split(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise SetupError(f"{path} is not UTF-8") from error
+    for first in range(0, len(parts), 4):
+        genre, language, form, body = parts[first : first + 4]
+        if unknown := {slot[1] for slot in _SLOT.findall(body)} - {"name", *IDENTIFIER_TYPES}:
+            raise SetupError(f"{path}, page {first // 4 + 1}: unknown slot {min(unknown)}")
+        yield WrittenPage(path.stem, genre, language, form == "html", body.strip())
 
 
 def read_pages(folder: Path) -> Iterator[WrittenPage]:
     for path in sorted(folder.glob("*.txt")):
-        _, *parts = _HEADER.split(path.read_text(encoding="utf-8-sig"))
-        for first in range(0, len(parts), 4):
-            genre, language, form, body = parts[first : first + 4]
-            if unknown := {slot[1] for slot in _SLOT.findall(body)} - {"name", *IDENTIFIER_TYPES}:
-                raise SetupError(f"{path}, page {first // 4 + 1}: unknown slot {min(unknown)}")
-            yield WrittenPage(path.stem, genre, language, form == "html", body.strip())
+        yield from read_page_file(path)
 
 
 def split_by_source(pages: Sequence[WrittenPage]) -> tuple[list[WrittenPage], list[WrittenPage]]:

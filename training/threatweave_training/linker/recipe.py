@@ -9,5 +9,7 @@ class LinkerRecipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     """How many times each written page is filled with new values."""
     epochs: int
     learning_rate: float
+    composed: int = 0
+    """How many pages to put together from single lines, beside the written ones."""
     pages: str | None = None
     """A folder of page files, in place of our own."""

@@ -80,5 +80,6 @@ def compare(name: str, console: Console) -> Iterator[str]:
             scores = {s: _scored(recipe, (tokenizer, encoder), pairs, s) for s in recipe.shares}
         cells = [_cell(scores[share]) if share in scores else "" for share in shares]
         least = scores.get(shares[-1])
-        yield f"| {variant} | {' | '.join(cells)} | {_cell(least, first) if first and least else ''} |"
+        cells.append(_cell(least, first) if first and least else "")
+        yield f"| {variant} | {' | '.join(cells)} |"
         first = first or least

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from threatweave_training.recipe import Count, EncoderRecipe, Schedule, Section, Share
 
@@ -28,7 +28,7 @@ class PaperRecipe(Section, frozen=True):
     types: TypeHint = "none"
     """What follows the two contexts, of each identifier's type."""
     triplet: Triplet | None = None
-    variants: dict[str, dict[str, Any]] = {}
+    variants: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each name, the keys that differ."""
 
     def __post_init__(self) -> None:

@@ -1,0 +1,74 @@
+"""Retrains the ConRE of a model repository with a user's own pages."""
+
+import random
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+from rich.console import Console
+
+from threatweave.domain.errors import SetupError
+from threatweave.inference.bundle import BUNDLE_FORMAT, Bundle
+from threatweave_training.export.repository import seal
+from threatweave_training.linker.build import PageEncoder, Splits, recipe_pages, train_linker
+from threatweave_training.linker.labelled import read_labelled
+from threatweave_training.linker.pages import FilledPage, fill, read_page_file
+from threatweave_training.recipe import load_recipe
+
+_DEV_EVERY = 5
+# A few pages are repeated up to this many, or they would be lost among ours.
+_LEAST_PAGES = 300
+_MOST_REPEATS = 10
+
+
+def _read(path: Path, rng: random.Random) -> list[FilledPage]:
+    if path.suffix == ".txt":
+        return [fill(page, rng) for page in read_page_file(path)]
+    return [page.filled for page in read_labelled(path)]
+
+
+def _own_pages(files: Sequence[Path], seed: int, encode: PageEncoder, console: Console) -> Splits:
+    rng = random.Random(seed)
+    given = [page for path in files for page in _read(path, rng)]
+    pages = encode(given)
+    found = sum(len({(m.type, m.value) for m in page.mentions}) for page in pages)
+    labelled = sum(len(page.owners) for page in given)
+    console.log(
+        f"{len(pages)} of {len(given)} pages have a pair, "
+        f"and hold {found} of the {labelled} labelled identifiers"
+    )
+    if len(pages) < _DEV_EVERY:
+        raise SetupError(
+            f"{_DEV_EVERY} pages or more need two labelled identifiers, with their values as "
+            "`threatweave enrich` prints them"
+        )
+    dev = pages[::_DEV_EVERY]
+    del pages[::_DEV_EVERY]
+    return Splits(pages * min(-(-_LEAST_PAGES // len(pages)), _MOST_REPEATS), dev)
+
+
+def learn_linker(
+    files: Sequence[Path], models: Path, out: Path, *, seed: int, alone: bool, console: Console
+) -> None:
+    """`out` changes only if all went well."""
+    if out.resolve() == models.resolve():
+        raise SetupError("--out would overwrite the models that the run starts from")
+    base, recipe = Bundle(models), load_recipe("shipped").linker
+    assert recipe
+    base.verify(*base.manifest.files)
+    encode = PageEncoder(models, base.tokenizer, console)
+    pages = _own_pages(files, seed, encode, console)
+    if not alone:
+        ours = recipe_pages(recipe, seed, encode)
+        pages = Splits(pages.train + ours.train, pages.dev + ours.dev)
+    with tempfile.TemporaryDirectory() as name:
+        draft = Path(name) / "models"
+        for file in base.manifest.files:
+            (draft / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(models / file, draft / file)
+        calibration, _ = train_linker(pages, recipe, seed, draft, console)
+        calibrations = base.manifest.calibrations | {"identity": calibration}
+        seal(draft, replace(base.manifest, format=BUNDLE_FORMAT, calibrations=calibrations))
+        shutil.copytree(draft, out, dirs_exist_ok=True)
