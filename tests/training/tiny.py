@@ -44,6 +44,8 @@ filters = 16
 kernels = [1, 2]
 min_examples = 1
 dev = ["annoctr-reports"]
+[keywords]
+sources.annoctr = { passes = 2 }
 [linker]
 width = 8
 renderings = 1

@@ -6,9 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from threatweave.extract.options import RuleOptions
-from threatweave.extract.rules import RuleExtractor
-from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.inference.bundle import Bundle, Calibration
 from threatweave.inference.in_process import InProcessRuntime
 from threatweave.inference.labels import LENGTHS, Labeller, length_of
@@ -17,6 +14,7 @@ from threatweave.inference.reading import Reading, read
 from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.datasets.examples import Example
 from threatweave_training.run import Run
+from threatweave_training.sampling import as_read
 from threatweave_training.scores import fit_calibration
 
 # Gentle enough that the raw score can be read back from a confidence.
@@ -31,7 +29,6 @@ class Calibrator:
         self._run, self._bundle = run, Bundle(folder)
         self._bundle.manifest.calibrations = {tagger.name: _OPEN for tagger in run.recipe.taggers}
         self._runtime = InProcessRuntime(self._bundle, usable_cores())
-        self._rules = RuleExtractor(RuleOptions())
 
     def calibrations(self) -> dict[str, Calibration]:
         recipe = self._run.recipe
@@ -47,7 +44,7 @@ class Calibrator:
 
     def _read(self, corpora: Sequence[str], layer: str) -> list[tuple[Example, Reading]]:
         examples = [row for name in corpora for row in load_corpus(name, "dev", self._run.data_dir)]
-        texts = [without_markup(hide_values(row.text, self._rules.find(row.text))) for row in examples]
+        texts = [as_read(row.text) for row in examples]
         return list(zip(examples, read(self._runtime, self._bundle, texts, [layer]), strict=True))
 
     def _tags(self, layer: str, corpora: Sequence[str]) -> Calibration:
@@ -67,12 +64,16 @@ class Calibrator:
     def _labels(self, labelled: Sequence[tuple[Example, Reading]], scheme: str) -> Calibration:
         """Judged on the top of the tree: corpora often mark a parent and leave its child open."""
         manifest = self._bundle.manifest
-        judged = np.array(
+        roots = np.array(
             [each.scheme == scheme and each.id == each.root for each in manifest.labels]
         )
         labeller = Labeller(manifest)
         scores, right, wanted = [], [], 0
         for example, reading in labelled:
+            # A technique whose id stands in the text is found without the model.
+            judged = roots & [
+                scheme != "attack" or each.id not in example.text for each in manifest.labels
+            ]
             logits = labeller.logits(reading)
             positive, _ = self._run.label_space.targets(example)
             wanted += int((positive & judged).sum())

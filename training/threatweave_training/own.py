@@ -8,6 +8,7 @@ from threatweave_training.datasets.files import OWN_SCHEME, marked_types, own_fi
 from threatweave_training.recipe import (
     ClassifierRecipe,
     EncoderRecipe,
+    KeywordRecipe,
     Recipe,
     Schedule,
     Source,
@@ -35,6 +36,7 @@ def own_recipe(files: Sequence[Path], models: Path, seed: int, passes: int | Non
         encoder=EncoderRecipe(pretrained=str(models.absolute())),
         taggers=(tagger,) if types else (),
         classifier=ClassifierRecipe(dev=names) if has_labels else None,
+        keywords=KeywordRecipe(sources=dict.fromkeys(names, Source())) if has_labels else None,
         schedule=Schedule(seed=seed),
         stages=(Stage(sources=dict.fromkeys(names, source), head_learning_rate=3e-3),),
     )

@@ -66,7 +66,7 @@ class ClassifierRecipe(Section, frozen=True):
 
 
 class Source(Section, frozen=True):
-    passes: Annotated[float, Meta(gt=0)]
+    passes: Annotated[float, Meta(gt=0)] = 1.0
     empty_share: Share = 1.0
     """The share of sentences with nothing marked that a pass keeps."""
     tag_weight: float = 1.0
@@ -97,6 +97,12 @@ class Stage(Section, frozen=True):
     open_types: OpenTypes | None = None
 
 
+class KeywordRecipe(Section, frozen=True):
+    sources: Annotated[dict[str, Source], Meta(min_length=1)]
+    weight: float = 6.0
+    """Of an SVM's margin, against the classifier's logit."""
+
+
 class Schedule(Section, frozen=True):
     seed: int = 1
     batch_tokens: Count = 640
@@ -113,6 +119,7 @@ class Recipe(Section, frozen=True):
     stages: Annotated[tuple[Stage, ...], Meta(min_length=1)]
     taggers: tuple[TaggerRecipe, ...] = ()
     classifier: ClassifierRecipe | None = None
+    keywords: KeywordRecipe | None = None
     linker: LinkerRecipe | None = None
     schedule: Schedule = Schedule()
     test: str | None = None
@@ -123,6 +130,8 @@ class Recipe(Section, frozen=True):
     def __post_init__(self) -> None:
         if not (self.taggers or self.classifier):
             raise ValueError("a recipe needs `taggers` or a `classifier`")
+        if self.keywords and not self.classifier:
+            raise ValueError("`keywords` needs a `classifier`")
         for earlier, later in pairwise(self.stages):
             changes_encoder = later.encoder_learning_rate or later.feed_forward
             if changes_encoder and not earlier.encoder_learning_rate:

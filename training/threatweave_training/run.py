@@ -1,6 +1,7 @@
 """A run folder: what a training run fixes at its start, and its checkpoint."""
 
 import random
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,6 @@ from msgspec.structs import replace
 from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
-from threatweave.extract.options import RuleOptions
-from threatweave.extract.rules import RuleExtractor
-from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.features.windows import cut_windows, tokenize
 from threatweave.inference.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle
 from threatweave_training.augment import with_altered_copies
@@ -27,8 +25,8 @@ from threatweave_training.models.encoder import (
     pretrained_encoder,
 )
 from threatweave_training.models.heads import Heads
-from threatweave_training.recipe import Recipe
-from threatweave_training.sampling import draw
+from threatweave_training.recipe import Recipe, Source
+from threatweave_training.sampling import as_read, draw
 from threatweave_training.targets import Row
 
 _CHECKPOINT, _LABELS = "checkpoint.pt", "labels.json"
@@ -89,7 +87,7 @@ class Run:
         return Heads(width, self.recipe, len(self.labels.learned))
 
     def _settings(self) -> str:
-        """What the weights so far depend on. Later stages and the linker may still change."""
+        """What the weights so far depend on. Later stages, keywords and linker may still change."""
         recipe, begun = self.recipe, self.stage + bool(self.step)
         parts = (recipe.encoder, recipe.taggers, recipe.classifier, recipe.schedule)
         base = self.base and self.base.version
@@ -113,31 +111,35 @@ class Run:
         drawn, rows = self._drawn(stage), []
         stride = max(1, sum(map(len, drawn.values())) // at_most) if at_most else 1
         for name, source in self.recipe.stages[stage].sources.items():
-            examples = drawn[name][::stride]
-            tokenized = tokenize(self.tokenizer, [example.text for example in examples])
-            own = [
-                Row(window, example, source)
-                for example, tokens in zip(examples, tokenized, strict=True)
-                for window in cut_windows(*tokens)
-            ]
+            own = self.windows(drawn[name][::stride], source)
             if source.eda and self.encoder and not at_most:
                 own = with_altered_copies(own, self.encoder.table, source.eda)
             rows += own
         return rows
+
+    def windows(self, examples: Sequence[Example], source: Source) -> list[Row]:
+        tokenized = tokenize(self.tokenizer, [example.text for example in examples])
+        return [
+            Row(window, example, source)
+            for example, tokens in zip(examples, tokenized, strict=True)
+            for window in cut_windows(*tokens)
+        ]
+
+    def draw(self, sources: Mapping[str, Source], seed: int) -> dict[str, list[Example]]:
+        rng = random.Random(seed)
+        return {
+            name: [
+                replace(row, text=as_read(row.text))
+                for row in draw(source, load_corpus(name, "train", self.data_dir), rng)
+            ]
+            for name, source in sources.items()
+        }
 
     def _drawn(self, stage: int) -> dict[str, list[Example]]:
         """Kept on disk, so that a resumed stage sees the same sentences if a corpus changes."""
         path = self.folder / f"stage-{stage + 1}.json"
         if (stage, 0) < (self.stage, self.step):
             return msgspec.json.decode(path.read_bytes(), type=dict[str, list[Example]])
-        rng = random.Random(self.recipe.schedule.seed + stage)
-        rules = RuleExtractor(RuleOptions())
-        drawn = {
-            name: [
-                replace(row, text=without_markup(hide_values(row.text, rules.find(row.text))))
-                for row in draw(source, load_corpus(name, "train", self.data_dir), rng)
-            ]
-            for name, source in self.recipe.stages[stage].sources.items()
-        }
+        drawn = self.draw(self.recipe.stages[stage].sources, self.recipe.schedule.seed + stage)
         path.write_bytes(msgspec.json.encode(drawn))
         return drawn

@@ -7,6 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from threatweave.extract.options import RuleOptions
+from threatweave.extract.rules import RuleExtractor
+from threatweave.features.placeholders import hide_values, without_markup
 from threatweave_training.datasets.examples import Example, LabelledSpan
 from threatweave_training.recipe import Source
 
@@ -15,6 +18,12 @@ Names = Mapping[tuple[str, ...], Sequence[str]]
 _COINED = frozenset({"threat_actor", "malware", "tool"})
 # A swap of one of these would mostly break the sentence.
 _KEPT = frozenset({"date", "sector", "attack_method", "network_term", "sensitive.progress"})
+_RULES = RuleExtractor(RuleOptions())
+
+
+def as_read(text: str) -> str:
+    """As serving gives it to the encoder."""
+    return without_markup(hide_values(text, _RULES.find(text)))
 
 
 def swap_names(example: Example, names: Names, chance: float, rng: random.Random) -> Example:

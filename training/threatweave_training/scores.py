@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from threatweave.inference.bundle import Calibration
 
 _DRAWS = 1000
+_NEAR_TIE = 0.01
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,11 @@ def fit_calibration(
         curvature = (inputs.T * chances * (1 - chances)) @ inputs + np.eye(2)
         weights += np.linalg.solve(curvature, inputs.T @ (answers - chances) - weights)
     order = np.argsort(-chances)
-    f1 = answers[order].cumsum() / (np.arange(1, len(order) + 1) + (wanted or answers.sum()))
+    ranks = np.arange(1, len(order) + 1)
+    f1 = 2 * answers[order].cumsum() / (ranks + (wanted or answers.sum()))
     # Halfway to the next case: at the last one itself, rounding would decide whether it counts.
-    threshold = chances[order[f1.argmax() :][:2]].mean()
+    cuts = (chances[order] + chances[order[ranks.clip(max=len(order) - 1)]]) / 2
+    # Luck picks among near ties. For true chances, the best cut is half of the best F1.
+    good = cuts[f1 >= f1.max() - _NEAR_TIE]
+    threshold = good[abs(good - f1.max() / 2).argmin()]
     return Calibration(*(round(float(value), 4) for value in (*weights, threshold)))

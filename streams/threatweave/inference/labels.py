@@ -14,6 +14,7 @@ from threatweave.inference.reading import Reading
 
 MAX_EVIDENCE = 5
 _SUBJECT_SHARE = 0.2
+_SUREST_GUESS = 0.999
 _SENTENCES_OF_A_LONG_TEXT = 8
 LENGTHS = ("short", "long")
 
@@ -77,7 +78,7 @@ class Labeller:
             best = np.argsort(-column, kind="stable")[:MAX_EVIDENCE].tolist()
             spans = [body.windows[row].span for row in best if column[row] >= floors[index]]
             whole = [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]
-            add(info.scheme, info.id, chance, whole)
+            add(info.scheme, info.id, min(chance, _SUREST_GUESS), whole)
         for finding in findings:
             if finding.type == "attack_technique":
                 add("attack", finding.value, 1.0, [Span(finding.start, finding.end)])

@@ -10,6 +10,7 @@ from onnx import compose, helper
 from threatweave.domain.errors import SetupError
 from threatweave.inference.bundle import Bundle, Manifest
 from threatweave.inference.protocol import ENCODER
+from threatweave_training.export.graphs import rename_output
 from threatweave_training.export.repository import model_path, write_model
 
 _LOGITS = "label_logits"
@@ -33,10 +34,12 @@ def _side_by_side(old: onnx.ModelProto, new: onnx.ModelProto, prefix: str) -> on
     if graph.output[0].name == _LOGITS:
         halves = [f"{prefix}old_logits", f"{prefix}new_logits"]
         for part, name in zip((graph, added), halves, strict=True):
-            next(node for node in part.node if _LOGITS in node.output).output[0] = name
+            rename_output(part, _LOGITS, name)
         added.node.append(helper.make_node("Concat", halves, [_LOGITS], axis=1))
         count = added.output.pop().type.tensor_type.shape.dim[-1].dim_value
         graph.output[0].type.tensor_type.shape.dim[-1].dim_value += count
+    graph.input.extend(p for p in added.input if p.name not in {own.name for own in graph.input})
+    old.opset_import.extend(each for each in new.opset_import if each not in old.opset_import)
     graph.node.extend(added.node)
     graph.initializer.extend(added.initializer)
     graph.output.extend(added.output)

@@ -53,6 +53,12 @@ def with_fused_operators(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
+def rename_output(graph: onnx.GraphProto, old: str, new: str) -> None:
+    """Frees an output's name for a node that is yet to come."""
+    node = next(node for node in graph.node if old in node.output)
+    node.name = node.output[0] = new
+
+
 class Builder:
     """Collects nodes and constants. An argument that is not a name becomes a constant."""
 

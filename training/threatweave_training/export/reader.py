@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import onnx
 from torch import Tensor, nn
 
 from threatweave.features.windows import Ints, batches
@@ -12,7 +13,9 @@ from threatweave.inference.protocol import ENCODER, Tensors
 from threatweave.inference.sessions import Session
 from threatweave_training.export.bundle import export_part
 from threatweave_training.export.encoder import encoder_graph
-from threatweave_training.export.repository import model_path
+from threatweave_training.export.keywords import with_keywords
+from threatweave_training.export.repository import model_path, write_model
+from threatweave_training.models.keywords import fit_keywords
 from threatweave_training.run import Run
 
 _SAMPLE_SENTENCES = 600
@@ -66,4 +69,10 @@ def export_reader(run: Run, folder: Path) -> dict[str, float]:
     if run.heads.classifier:
         place = (folder, "classifier")
         errors["classifier"] = export_part(place, run.heads.classifier, hidden, ["label_logits"])
+    if recipe := run.recipe.keywords:
+        drawn = run.draw(recipe.sources, run.recipe.schedule.seed)
+        rows = [row for name in drawn for row in run.windows(drawn[name], recipe.sources[name])]
+        keywords = fit_keywords(rows, run.tokenizer, run.label_space)
+        classifier = onnx.load(model_path(folder, "classifier"))
+        write_model(folder, "classifier", with_keywords(classifier, keywords, recipe.weight))
     return errors

@@ -1,0 +1,41 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from threatweave.domain.documents import Span
+from threatweave.inference.bundle import Calibration, LabelInfo, Manifest
+from threatweave.inference.labels import Labeller
+from threatweave.inference.reading import Reading
+
+LABELS = [LabelInfo(scheme="attack", id="T1", name=""), LabelInfo(scheme="topic", id="a", name="")]
+STRICT = Calibration(intercept=-3)
+
+
+def reading(*rows):
+    windows = [SimpleNamespace(span=Span(number, number + 1)) for number in range(len(rows))]
+    return Reading(windows, np.array(rows, np.float32).reshape(-1, 2))
+
+
+def labels(body, title=(), **calibrations):
+    named = {name.replace("_", "/"): each for name, each in calibrations.items()}
+    manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations=named, files={})
+    found = Labeller(manifest).labels(reading(*body), reading(*title), [])
+    return {label.id: (label.score, [span.start for span in label.evidence]) for label in found}
+
+
+def test_one_sentence_gives_a_long_text_a_technique_but_no_topic():
+    assert labels([(-9, -9)] * 19 + [(2, 2)]) == {"T1": (0.881, [19])}
+
+
+def test_a_title_gives_a_topic_but_no_technique():
+    assert labels([(-9, -9)] * 20, title=[(2, 2)], topic_long=STRICT) == {"a": (0.881, [])}
+
+
+@pytest.mark.parametrize(("sentences", "found"), [(7, ["T1"]), (8, [])])
+def test_a_long_text_has_its_own_calibration(sentences, found):
+    assert list(labels([(2, -9)] * sentences, attack_long=STRICT)) == found
+
+
+def test_only_a_written_id_is_certain():
+    assert labels([(40, -9)]) == {"T1": (0.999, [0])}

@@ -1,0 +1,82 @@
+"""Linear SVMs on a window's pieces and pairs of pieces.
+
+A few examples teach them that "schtasks" means a scheduled task, where the encoder needs many.
+"""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.svm import LinearSVC
+from tokenizers import Tokenizer
+
+from threatweave.features.windows import SPECIAL_PIECES, Floats, Ints
+from threatweave_training.labels import LabelSpace
+from threatweave_training.targets import Row
+
+Keys = NDArray[np.int64]
+
+_LEAST_WINDOWS = 2
+_LABELS_PER_KEY = 16
+_COST = 0.7
+_UNSEEN_MARGIN = -1.2
+
+
+class Keywords(NamedTuple):
+    words: Keys
+    """For each piece a number, which its other cases share. Zero for the special pieces."""
+    keys: Keys
+    rarities: Floats
+    labels: NDArray[np.int16]
+    """For each key, the labels that it moves most."""
+    weights: Floats
+    intercepts: Floats
+
+
+def _word_numbers(tokenizer: Tokenizer) -> Keys:
+    pieces = map(tokenizer.id_to_token, range(len(SPECIAL_PIECES), tokenizer.get_vocab_size()))
+    folded = [""] * len(SPECIAL_PIECES) + [(piece or "").lower().lstrip("▁") for piece in pieces]
+    return np.unique(folded, return_inverse=True)[1].astype(np.int64)
+
+
+def _keys(words: Keys, ids: Ints) -> Keys:
+    """A word's key is its number. A pair's lies beyond every word's."""
+    first, second = words[ids[:-1]], words[ids[1:]]
+    pairs = (first * len(words) + second)[(first > 0) & (second > 0)]
+    return np.concatenate([first[first > 0], pairs])
+
+
+def _features(windows: Sequence[Keys]) -> tuple[Keys, Floats, csr_array]:
+    keys, counts = np.unique(np.concatenate(list(map(np.unique, windows))), return_counts=True)
+    keys, counts = keys[counts >= _LEAST_WINDOWS], counts[counts >= _LEAST_WINDOWS]
+    rarities = 1 + np.log(len(windows) / counts)
+    every = np.concatenate(windows)
+    known = np.isin(every, keys)
+    rows = np.repeat(np.arange(len(windows)), list(map(len, windows)))[known].astype(np.int32)
+    columns = np.searchsorted(keys, every[known]).astype(np.int32)
+    values = rarities[columns] / np.sqrt(np.bincount(rows, rarities[columns] ** 2))[rows]
+    matrix = csr_array((values, (rows, columns)), shape=(len(windows), len(keys)))
+    return keys, rarities.astype(np.float32), matrix
+
+
+def fit_keywords(rows: Sequence[Row], tokenizer: Tokenizer, space: LabelSpace) -> Keywords:
+    """Each label learns from the windows that say whether it holds."""
+    words = _word_numbers(tokenizer)
+    keys, rarities, matrix = _features([_keys(words, row.window.ids) for row in rows])
+    positive, negative = map(np.array, zip(*(space.targets(r.example) for r in rows), strict=True))
+    importance = np.array([row.source.label_weight for row in rows])
+    weights = np.zeros((len(keys), len(space.labels)), np.float32)
+    intercepts = np.where(positive.any(axis=0), 0, _UNSEEN_MARGIN).astype(np.float32)
+    for label in np.flatnonzero(positive.any(axis=0) & negative.any(axis=0) & bool(len(keys))):
+        told = positive[:, label] | negative[:, label]
+        svm = LinearSVC(C=_COST, dual=True, tol=0.05, max_iter=30, random_state=0)
+        # More rounds, which it asks for, change no score.
+        with warnings.catch_warnings(action="ignore"):
+            svm.fit(matrix[told], positive[told, label], importance[told])
+        weights[:, label], intercepts[label] = svm.coef_[0], svm.intercept_[0]
+    labels = np.argsort(-abs(weights), axis=1)[:, :_LABELS_PER_KEY]
+    kept = np.take_along_axis(weights, labels, axis=1)
+    return Keywords(words, keys, rarities, labels.astype(np.int16), kept, intercepts)
