@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 import transformers
 from onnx import TensorProto
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from threatweave.inference.pool import usable_cores
+from threatweave.inference.pool import OrderedPool, usable_cores
+from threatweave.inference.sessions import Session
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.models.encoder import pretrained_encoder
 from threatweave_training.recipe import EncoderRecipe
@@ -19,7 +19,7 @@ from threatweave_training.recipe import EncoderRecipe
 Peer = Callable[[list[str]], object]
 
 ENGLISH, CHINESE = "dslim/bert-base-NER", "google-bert/bert-base-chinese"
-_WINDOW, _BATCH = 128, 8
+_WINDOW, _BATCH = 128, 4
 _LONGEST_POST, _POSTS_PER_BATCH = 500, 16
 
 
@@ -39,7 +39,7 @@ def pipeline(model: str) -> Peer:
 
 
 def onnx_int8(model: str) -> Peer:
-    """The encoder alone, with fused attention, on full windows: no head, overlap or padding."""
+    """The encoder alone, in our graph and on our threads, with no head, overlap or padding."""
     tokenizer, encoder = pretrained_encoder(EncoderRecipe(pretrained=model), [])
     graph = encoder_graph(encoder)
     with tempfile.TemporaryDirectory() as folder:
@@ -51,14 +51,12 @@ def onnx_int8(model: str) -> Peer:
             weight_type=QuantType.QInt8,
             extra_options={"DefaultTensorType": TensorProto.FLOAT},
         )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = usable_cores()
-        session = onnxruntime.InferenceSession(path, options)
+        session, pool = Session(path), OrderedPool(usable_cores())
 
     def run(texts: list[str]) -> None:
         ids = np.concatenate([row.ids for row in tokenizer.encode_batch(texts)], dtype=np.int32)
         windows = np.resize(ids, (max(1, round(len(ids) / _WINDOW)), _WINDOW))
-        for first in range(0, len(windows), _BATCH):
-            session.run(None, {"input_ids": windows[first : first + _BATCH]})
+        firsts = range(0, len(windows), _BATCH)
+        list(pool.map(session, ({"input_ids": windows[n : n + _BATCH]} for n in firsts)))
 
     return run

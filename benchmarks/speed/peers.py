@@ -1,24 +1,24 @@
 """`Enricher`, doing everything, beside BERT-base doing NER alone on the same texts."""
 
+import statistics
 from functools import cache
 
-from benchmarks.speed.run import Run, seconds, table
+from benchmarks.speed.run import Run, Trial, seconds, table
 from benchmarks.speed.workloads import CHINESE
 
-KILOBYTES = 30
-WARM_UP_CHARACTERS = 1000
+KILOBYTES = 60
+OUR_REPEATS = 3
+WARM_UP_CHARACTERS = 3000
 
 
 def beside_bert(run: Run) -> None:
     trials = {
-        name: (warm_up, timed.first(KILOBYTES * run.scale))
+        name: Trial(warm_up, timed.first(KILOBYTES * run.scale))
         for name, (warm_up, timed) in run.trials.items()
     }
-    ours = {}
-    with run.enricher() as enricher:
-        for name, (warm_up, timed) in trials.items():
-            list(enricher.enrich_many(warm_up.messages))
-            ours[name] = timed.kilobytes / seconds(list, enricher.enrich_many(timed.messages))
+    # So little text takes us a fraction of a second, which is too short to time just once.
+    repeats = [run.rates(trials) for _ in range(OUR_REPEATS)]
+    ours = {name: statistics.median(rates[name] for rates in repeats) for name in trials}
 
     from benchmarks.speed import bert
 

@@ -15,7 +15,7 @@ from tests.runtime.harness import COMMAND
 from threatweave import Enricher
 
 WARM_UP_KILOBYTES = 80
-TIMED_KILOBYTES = 400
+TIMED_KILOBYTES = 1000
 
 
 class Trial(NamedTuple):
@@ -41,15 +41,18 @@ class Run:
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
-    @cached_property
-    def library_rates(self) -> dict[str, float]:
-        """The kB a second of `Enricher`."""
+    def rates(self, trials: Mapping[str, Trial]) -> dict[str, float]:
+        """The kB a second of a new `Enricher`."""
         rates = {}
         with self.enricher() as enricher:
-            for name, (warm_up, timed) in self.trials.items():
+            for name, (warm_up, timed) in trials.items():
                 list(enricher.enrich_many(warm_up.messages))
                 rates[name] = timed.kilobytes / seconds(list, enricher.enrich_many(timed.messages))
         return rates
+
+    @cached_property
+    def library_rates(self) -> dict[str, float]:
+        return self.rates(self.trials)
 
     @cached_property
     def recording(self) -> Recording:

@@ -54,7 +54,7 @@ def workloads(data_dir: Path) -> dict[str, Workload]:
     lines = (line for n, text in enumerate(english) if n % 5 for line in text.split("\n"))
     every = (
         workload(ENGLISH, english[::5], "text/markdown"),
-        workload(CHINESE, (data.decode() for data in files("reports-zh")[::5]), "text/markdown"),
+        workload(CHINESE, (data.decode() for data in files("reports-zh")[::3]), "text/markdown"),
         workload(PAGES, (gzip.decompress(data).decode() for data in files("html")), "text/html"),
         workload(POSTS, (line for line in lines if 120 < len(line) < 280), "text/plain"),
     )
