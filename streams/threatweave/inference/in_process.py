@@ -3,15 +3,10 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import numpy as np
-
 from threatweave.inference.bundle import Bundle
 from threatweave.inference.pool import OrderedPool
 from threatweave.inference.protocol import ENCODER, Tensors, ensembles_of
-from threatweave.inference.sessions import Session
-
-# More are no faster on a CPU, and ONNX Runtime keeps the memory of its largest run.
-_TOKENS_PER_RUN = 512
+from threatweave.inference.sessions import Session, in_short_runs
 
 
 class InProcessRuntime:
@@ -27,15 +22,7 @@ class InProcessRuntime:
     def answer(self, model: str, request: Tensors) -> Tensors:
         if model not in self._ensembles:
             return self._sessions[model](request)
-        rows, length = request["input_ids"].shape
-        size = max(1, _TOKENS_PER_RUN // length)
-        parts = [
-            self._encode(
-                model, {name: value[first : first + size] for name, value in request.items()}
-            )
-            for first in range(0, rows, size)
-        ]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return in_short_runs(partial(self._encode, model), request)
 
     def _encode(self, model: str, request: Tensors) -> Tensors:
         encoded = request | self._sessions[ENCODER](request)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
-from threatweave.inference.sessions import Session
+from threatweave.inference.sessions import Session, in_short_runs, joined
 
 
 class TritonPythonModel:
@@ -18,14 +18,13 @@ class TritonPythonModel:
 
     def execute(self, requests: list[Any]) -> list[Any]:
         """The dynamic batcher gathers requests of one shape; joining them is up to us."""
-        parts = {
-            name: [
-                triton.get_input_tensor_by_name(request, name).as_numpy() for request in requests
-            ]
-            for name in self._session.inputs
-        }
-        outputs = self._session({name: np.concatenate(rows) for name, rows in parts.items()})
-        ends = np.cumsum([len(rows) for rows in parts[self._session.inputs[0]]]).tolist()
+        names = self._session.inputs
+        parts = [
+            {name: triton.get_input_tensor_by_name(request, name).as_numpy() for name in names}
+            for request in requests
+        ]
+        outputs = in_short_runs(self._session, joined(parts))
+        ends = np.cumsum([len(part[names[0]]) for part in parts]).tolist()
         return [
             triton.InferenceResponse(
                 [triton.Tensor(name, tensor[start:end]) for name, tensor in outputs.items()]
