@@ -177,6 +177,29 @@ def test_a_refusal_by_triton_at_the_start_names_the_setting(
             enricher.check()
 
 
+@pytest.mark.parametrize("spoilt", [f"{TOKEN}\nmore".encode(), TOKEN.encode("utf-16")])
+def test_an_unusable_token_is_a_wrong_setting_at_the_start_and_an_outage_later(
+    triton, authority, files, spoilt
+):
+    options = {"tls": True, "ca_file": files["ca"], "token_file": files["token"]}
+    with (
+        secured(triton, authority) as gateway,
+        Enricher(triton={"url": gateway.url, **options}) as enricher,
+    ):
+        files["token"].write_bytes(spoilt)
+        with pytest.raises(SetupError, match=r"check enrich\.triton\.token_file") as refusal:
+            enricher.check()
+        assert TOKEN not in str(refusal.value)
+
+        files["token"].write_text(f"{TOKEN}\r\n", encoding="utf-8-sig")
+        enricher.check()
+
+        # Any other error would make dead letters of good documents.
+        files["token"].write_bytes(spoilt)
+        with pytest.raises(UnavailableError):
+            enricher.enrich("APT28 sent phishing emails to banks.")
+
+
 def test_triton_takes_tls_and_a_token(stream, triton, authority, files):
     with secured(triton, authority) as gateway:
         worker = stream.start_worker(

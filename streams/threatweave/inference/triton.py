@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,22 @@ _CHANNEL = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
 ]
+_BAD_TOKEN = "the token is not one line of ASCII"
 # gRPC tells a refused certificate from an outage only in words. The first match holds.
 _SETTING_BY_REFUSAL = {
     "CERTIFICATE_VERIFY_FAILED": "ca_file",
     "Hostname Verification": "url",
     "StatusCode.UNAUTHENTICATED": "token_file",
     "StatusCode.PERMISSION_DENIED": "token_file",
+    _BAD_TOKEN: "token_file",
 }
+
+
+def _read_token(path: Path) -> str:
+    token = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise OSError(_BAD_TOKEN)
+    return token
 
 
 class TritonRuntime:
@@ -64,7 +74,7 @@ class TritonRuntime:
     def _call(self) -> Iterator[dict[str, Any]]:
         """The options of one call. The token is read each time, so that it can be rotated."""
         try:
-            token = self._options.token_file and self._options.token_file.read_text().strip()
+            token = self._options.token_file and _read_token(self._options.token_file)
             headers = {"authorization": f"Bearer {token}"} if token else None
             yield {"headers": headers, "client_timeout": self._options.timeout_seconds}
         except (InferenceServerException, OSError) as error:
