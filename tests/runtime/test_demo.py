@@ -7,6 +7,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.runtime.harness import COMMAND
@@ -27,6 +28,16 @@ def survivors(mark):
         with suppress(OSError):
             found += [environment.parent.name] * (mark.encode() in environment.read_bytes())
     return found
+
+
+def listening_hosts(pids):
+    hosts = set()
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            sockets = psutil.Process(int(pid)).net_connections()
+            hosts |= {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+    # gRPC listens on an IPv4 address through an IPv6 socket.
+    return {host.removeprefix("::ffff:") for host in hosts}
 
 
 def demo(folder, *arguments):
@@ -99,7 +110,7 @@ def test_more_input_than_the_broker_holds_arrives_whole(tmp_path):
 @pytest.mark.parametrize(
     ("number", "arguments"), [(signal.SIGTERM, []), (signal.SIGKILL, ["--in-process"])]
 )
-def test_an_interrupted_demo_leaves_nothing_running(mark, number, arguments):
+def test_a_demo_listens_on_loopback_and_leaves_nothing_when_interrupted(mark, number, arguments):
     def parser_has_started():
         return len(survivors(mark)) > already + 1
 
@@ -107,7 +118,9 @@ def test_an_interrupted_demo_leaves_nothing_running(mark, number, arguments):
         assert process.stdout.readline().startswith(b"runtime: ")
         already = len(survivors(mark))
         wait_until(parser_has_started, "the worker and its parser")
+        hosts = listening_hosts(survivors(mark))
         process.send_signal(number)
         process.communicate()
+    assert hosts == {"127.0.0.1"}
     assert process.returncode != 0
     wait_until(lambda: not survivors(mark), "every process to end")
