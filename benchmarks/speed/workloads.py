@@ -12,6 +12,7 @@ from threatweave.ingest.text import parse
 Message = dict[str, str]
 
 ENGLISH, CHINESE, PAGES, POSTS = "English reports", "Chinese reports", "HTML pages", "Short posts"
+LONGEST_WORD = 1000
 
 
 class Workload(NamedTuple):
@@ -51,6 +52,8 @@ def workloads(data_dir: Path) -> dict[str, Workload]:
         return [path.read_bytes() for path in sorted((data_dir / folder).iterdir())]
 
     english = [data.decode() for data in files("annoctr/AnnoCTR/all/text")]
+    # No model reads an inline image, so its bytes would flatter our rates.
+    english = [text for text in english if max(map(len, text.split())) <= LONGEST_WORD]
     lines = (line for n, text in enumerate(english) if n % 5 for line in text.split("\n"))
     every = (
         workload(ENGLISH, english[::5], "text/markdown"),
