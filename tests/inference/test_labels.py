@@ -12,15 +12,15 @@ LABELS = [LabelInfo(scheme="attack", id="T1", name=""), LabelInfo(scheme="topic"
 STRICT = Calibration(intercept=-3)
 
 
-def reading(*rows):
-    windows = [SimpleNamespace(span=Span(number, number + 1)) for number in range(len(rows))]
+def reading(*rows, tokens=4):
+    windows = [SimpleNamespace(span=Span(n, n + 1), offsets=[0] * tokens) for n in range(len(rows))]
     return Reading(windows, np.array(rows, np.float32).reshape(-1, 2))
 
 
-def labels(body, title=(), **calibrations):
+def labels(body, title=(), tokens=4, **calibrations):
     named = {name.replace("_", "/"): each for name, each in calibrations.items()}
     manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations=named, files={})
-    found = Labeller(manifest).labels(reading(*body), reading(*title), [])
+    found = Labeller(manifest).labels(reading(*body, tokens=tokens), reading(*title), [])
     return {label.id: (label.score, [span.start for span in label.evidence]) for label in found}
 
 
@@ -39,3 +39,13 @@ def test_a_long_text_has_its_own_calibration(sentences, found):
 
 def test_only_a_written_id_is_certain():
     assert labels([(40, -9)]) == {"T1": (0.999, [0])}
+
+
+def test_a_menu_item_gives_no_technique():
+    assert list(labels([(2, 2)], tokens=3)) == ["a"]
+
+
+def test_a_long_text_off_the_subject_keeps_only_written_ids(in_process):
+    page = "The coach deleted the logs and scheduled a task to run every morning.\n" * 8
+    found = in_process.enrich(f"{page}See T1574.").document.labels
+    assert [label.id for label in found] == ["T1574"]

@@ -17,6 +17,8 @@ from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave_training.datasets.attack import Attack
 from threatweave_training.datasets.catalogue import CORPORA, check_out, load_corpus
 from threatweave_training.datasets.examples import OWN_DATA, Example, LabelledSpan
+from threatweave_training.export.graphs import trace
+from threatweave_training.export.quantize import quantize
 from threatweave_training.labels import LabelSpace
 from threatweave_training.linker.pages import fill, read_pages
 from threatweave_training.models.crf import Crf
@@ -134,3 +136,17 @@ def test_a_download_is_whole_or_absent(tmp_path):
         check_out(source.as_uri(), "0" * 40, tmp_path / "data/bad")
     assert [path.name for path in (tmp_path / "data").iterdir()] == ["good"]
     assert (tmp_path / "data/good/corpus.txt").read_text() == "text"
+
+
+def test_a_product_that_int8_would_ruin_stays_in_fp32():
+    torch.manual_seed(0)
+    rows = torch.randn(200, 16)
+    rows[0] *= 1e4
+    layer, samples = torch.nn.Linear(16, 4), [{"rows": rows.numpy()}]
+
+    def operators(**limit):
+        model = quantize(trace(layer, samples[0], {"out": layer(rows)}), samples, **limit)
+        return {node.op_type for node in model.graph.node}
+
+    assert "MatMulIntegerToFloat" in operators()
+    assert operators(worst_error=0.001) == {"Gemm"}

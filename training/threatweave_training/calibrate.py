@@ -20,7 +20,7 @@ from threatweave_training.scores import fit_calibration
 # Gentle enough that the raw score can be read back from a confidence.
 _OPEN = Calibration(slope=0.1, threshold=0.0)
 # Labels far below zero are nearly all of the cases and would decide the fit alone.
-_LOWEST_LOGIT = -6.0
+_LOWEST_LOGIT = -7.0
 _TEXTS_FOR_A_CASE = 10
 
 

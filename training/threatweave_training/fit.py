@@ -68,6 +68,8 @@ def _fit_stage(run: Run, console: Console) -> None:
     if (encoder := run.encoder) and stage.encoder_learning_rate:
         rates[encoder] = stage.encoder_learning_rate
         halved = isinstance(encoder, Transformer) and has_bfloat16(device)
+        if isinstance(encoder, Transformer):
+            encoder.noise = stage.noise
 
         def encode(input_ids: Ints, /) -> Tensor:
             with torch.autocast(device.type, torch.bfloat16, halved):

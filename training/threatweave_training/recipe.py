@@ -94,6 +94,8 @@ class Stage(Section, frozen=True):
     """At zero, the heads learn on the int8 encoder, which reads each sentence only once."""
     feed_forward: Count | None = None
     """Cuts each layer's feed-forward block to this width first."""
+    noise: Share = 0.0
+    """The share of a transformer's tokens, and of each block's output, that is dropped."""
     open_types: OpenTypes | None = None
 
 
@@ -101,6 +103,8 @@ class KeywordRecipe(Section, frozen=True):
     sources: Annotated[dict[str, Source], Meta(min_length=1)]
     weight: float = 6.0
     """Of an SVM's margin, against the classifier's logit."""
+    common_in: str | None = None
+    """A corpus of whole documents. The labels that many of them have get a head start."""
 
 
 class Schedule(Section, frozen=True):

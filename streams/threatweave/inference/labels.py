@@ -15,8 +15,14 @@ from threatweave.inference.reading import Reading
 MAX_EVIDENCE = 5
 _SUBJECT_SHARE = 0.2
 _SUREST_GUESS = 0.999
+# A menu item, such as "Video" or "Search", tells of no technique.
+_TOKENS_TO_TELL = 4
 _SENTENCES_OF_A_LONG_TEXT = 8
 LENGTHS = ("short", "long")
+_OFF_SUBJECT_FLOORS = {
+    "short": {"attack": 0.7, "topic": 0.5},
+    "long": {"attack": 1.0, "topic": 1.0},
+}
 
 
 def length_of(reading: Reading) -> str:
@@ -42,6 +48,9 @@ class Labeller:
     def logits(self, reading: Reading) -> Floats:
         """One sentence is enough for a technique. Other labels need much of the text."""
         logits: Floats = reading.label_logits.max(axis=0, initial=-np.inf)
+        tells = np.array([len(each.offsets) >= _TOKENS_TO_TELL for each in reading.windows], bool)
+        told = reading.label_logits.max(axis=0, initial=-np.inf, where=tells[:, None])
+        logits = np.where(self._is_subject, logits, told)
         if (best := round(len(reading.windows) * _SUBJECT_SHARE)) > 1:
             ranked = np.sort(reading.label_logits[:, self._is_subject], axis=0)
             logits[self._is_subject] = ranked[-best:].mean(axis=0)
@@ -84,6 +93,12 @@ class Labeller:
                 add("attack", finding.value, 1.0, [Span(finding.start, finding.end)])
         found = sorted(scores.keys() & self._ranked.keys(), key=lambda key: self._ranked[key][0])
         return [_label(self._ranked[key][1], scores[key], evidence[key]) for key in found]
+
+
+def off_subject(labels: Sequence[Label], body: Reading) -> list[Label]:
+    """Those that stay in a text with too few security words. A short one may simply lack them."""
+    floors = _OFF_SUBJECT_FLOORS[length_of(body)]
+    return [label for label in labels if label.score >= floors.get(label.scheme, 0)]
 
 
 def _label(info: LabelInfo, score: float, evidence: list[Span]) -> Label:

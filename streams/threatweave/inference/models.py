@@ -8,7 +8,7 @@ from threatweave.features.contexts import linkable_mentions
 from threatweave.features.placeholders import hide_values, without_markup
 from threatweave.features.subject import is_about_security
 from threatweave.inference.bundle import Bundle
-from threatweave.inference.labels import Labeller
+from threatweave.inference.labels import Labeller, off_subject
 from threatweave.inference.linking import Page, link
 from threatweave.inference.options import TritonOptions
 from threatweave.inference.pool import usable_cores
@@ -17,7 +17,6 @@ from threatweave.inference.reading import read
 from threatweave.inference.results import ModelInput, ModelResult
 
 _SECURITY_TYPES = frozenset((*THREAT_NAME_TYPES, "vulnerability", "attack_method"))
-_SURE_OFF_SUBJECT = 0.7
 
 
 class Models:
@@ -62,10 +61,6 @@ class Models:
             names, labels = body.names, self._labeller.labels(body, heading, findings)
             if not is_about_security(f"{title or ''}\n{parsed.text}"):
                 names = [name for name in names if name.type not in _SECURITY_TYPES]
-                labels = [
-                    label
-                    for label in labels
-                    if label.score >= _SURE_OFF_SUBJECT or label.scheme == "own"
-                ]
+                labels = off_subject(labels, body)
             results.append(ModelResult(names, labels, identities[index]))
         return results

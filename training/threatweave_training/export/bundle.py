@@ -1,5 +1,7 @@
 """Exports a trained part to int8, and checks it against torch."""
 
+import copy
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from threatweave_training.export.repository import model_path, write_model
 # The export approximates GELU with tanh, and rounds a trained embedding table.
 _FP32_TOLERANCE = 2e-2
 _INT8_TOLERANCE = 0.15
+# Some encoders, such as ALBERT, have outliers that int8 cannot hold in every product.
+_WORST_PRODUCT_ERRORS = (math.inf, 0.1, 0.05, 0.025)
 
 
 @torch.no_grad()
@@ -51,8 +55,11 @@ def export_part(
     expected = [_torch_outputs(module, sample, outputs) for sample in for_checks]
     graph = graph or trace(module, for_checks[0], expected[0])
     fp32_error = relative_error(Session(graph.SerializeToString()), for_checks, expected)
-    write_model(*path, quantize(graph, for_scales))
-    int8_error = relative_error(Session(model_path(*path)), for_checks, expected)
+    for worst_error in _WORST_PRODUCT_ERRORS:
+        write_model(*path, quantize(copy.deepcopy(graph), for_scales, worst_error))
+        int8_error = relative_error(Session(model_path(*path)), for_checks, expected)
+        if int8_error <= _INT8_TOLERANCE:
+            break
     if not (fp32_error <= _FP32_TOLERANCE and int8_error <= _INT8_TOLERANCE):
         raise SetupError(
             f"the export of {path[1]} differs from torch: "

@@ -1,6 +1,7 @@
 """Int8 matrix products with fixed scales, so that no row's result depends on its batch-mates."""
 
 import copy
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import permutations
@@ -76,7 +77,10 @@ def _bias_additions(model: onnx.ModelProto) -> dict[str, tuple[str, str]]:
     }
 
 
-def quantize(model: onnx.ModelProto, samples: Sequence[Tensors]) -> onnx.ModelProto:
+def quantize(
+    model: onnx.ModelProto, samples: Sequence[Tensors], worst_error: float = math.inf
+) -> onnx.ModelProto:
+    """A product stays in fp32 if int8 would be off by more than this share of its spread."""
     model = _with_convolutions_as_products(model)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     products: dict[str, dict[str, Floats]] = defaultdict(dict)
@@ -88,6 +92,11 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tensors]) -> onnx.ModelPr
     if not products:
         return model
     seen = _activations(model, products, samples)
+    channel_gains = {}
+    for source, weights_by_output in products.items():
+        gains, error = _channel_gains(seen[source], np.hstack(list(weights_by_output.values())))
+        if error <= worst_error:
+            channel_gains[source] = gains
 
     graph, quantized = Builder("int8"), {}
     additions, added = _bias_additions(model), set()
@@ -95,15 +104,15 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tensors]) -> onnx.ModelPr
         if node.output[0] in added:
             continue
         source = node.input[0] if node.input else ""
-        if node.output[0] not in products.get(source, {}):
+        if source not in channel_gains or node.output[0] not in products[source]:
             graph.nodes.append(node)
             continue
+        gains = channel_gains[source]
         if source not in quantized:
-            gains = _channel_gains(seen[source], np.hstack(list(products[source].values())))
             evened = source if (gains == 1).all() else graph.add("Mul", source, gains)
             scale, zero = map(graph.constant, _scale_and_zero(seen[source] * gains))
-            quantized[source] = graph.add("QuantizeLinear", evened, scale, zero), scale, zero, gains
-        codes, scale, zero, gains = quantized[source]
+            quantized[source] = graph.add("QuantizeLinear", evened, scale, zero), scale, zero
+        codes, scale, zero = quantized[source]
         weights, weight_scales = _weight_codes(products[source][node.output[0]] / gains[:, None])
         # The product adds a bias for free, as it writes its result.
         *bias, output = additions.get(node.output[0], (*node.input[2:], node.output[0]))
@@ -140,20 +149,24 @@ def _weight_codes(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.round(weights / scales).astype(np.int8), scales
 
 
-def _channel_gains(values: Floats, weights: Floats) -> Floats:
-    """Turns down the few loud channels that would set the scale for all; the weights undo it."""
+def _channel_gains(values: Floats, weights: Floats) -> tuple[Floats, float]:
+    """Turns down the few loud channels that would set the scale for all; the weights undo it.
+
+    Also returns the error that remains, as a share of the product's spread.
+    """
     peaks = np.abs(values).max(axis=0).clip(1e-3)
     some = values[:: max(1, len(values) // _ROWS_TO_COMPARE)]
+    exact = some @ weights
 
     def error(gains: Floats) -> float:
         scale, _ = _scale_and_zero(np.vstack([values.min(axis=0), values.max(axis=0)]) * gains)
         codes, scales = _weight_codes(weights / gains[:, None])
         product = (np.round(some * gains / scale) * scale) @ (codes * scales)
-        return float(np.square(product - some @ weights).mean())
+        return float(np.square(product - exact).mean())
 
     choices = [np.sqrt(np.abs(weights).max(axis=1).clip(1e-3) / peaks)]
     for share in (0.5, 0.9, 0.99):
         choices.append((np.quantile(peaks, share) / peaks).clip(max=1).astype(np.float32))
     best, unchanged = min(choices, key=error), np.ones_like(peaks)
     gains: Floats = best if error(best) < _WORTH_A_MULTIPLICATION * error(unchanged) else unchanged
-    return gains
+    return gains, math.sqrt(error(gains) / max(float(exact.var(axis=0).mean()), 1e-12))

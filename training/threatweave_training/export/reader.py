@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from threatweave.features.windows import Ints, batches
 from threatweave.inference.protocol import ENCODER, Tensors
 from threatweave.inference.sessions import Session
+from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.export.bundle import export_part
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.keywords import with_keywords
@@ -72,7 +73,8 @@ def export_reader(run: Run, folder: Path) -> dict[str, float]:
     if recipe := run.recipe.keywords:
         drawn = run.draw(recipe.sources, run.recipe.schedule.seed)
         rows = [row for name in drawn for row in run.windows(drawn[name], recipe.sources[name])]
-        keywords = fit_keywords(rows, run.tokenizer, run.label_space)
+        documents = load_corpus(recipe.common_in, "train", run.data_dir) if recipe.common_in else []
+        keywords = fit_keywords(rows, run.tokenizer, run.label_space, documents)
         classifier = onnx.load(model_path(folder, "classifier"))
         write_model(folder, "classifier", with_keywords(classifier, keywords, recipe.weight))
     return errors

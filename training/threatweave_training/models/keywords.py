@@ -14,6 +14,7 @@ from sklearn.svm import LinearSVC
 from tokenizers import Tokenizer
 
 from threatweave.features.windows import SPECIAL_PIECES, Floats, Ints
+from threatweave_training.datasets.examples import Example
 from threatweave_training.labels import LabelSpace
 from threatweave_training.targets import Row
 
@@ -23,6 +24,7 @@ _LEAST_WINDOWS = 2
 _LABELS_PER_KEY = 16
 _COST = 0.7
 _UNSEEN_MARGIN = -1.2
+_HEAD_START = 0.12
 
 
 class Keywords(NamedTuple):
@@ -62,7 +64,9 @@ def _features(windows: Sequence[Keys]) -> tuple[Keys, Floats, csr_array]:
     return keys, rarities.astype(np.float32), matrix
 
 
-def fit_keywords(rows: Sequence[Row], tokenizer: Tokenizer, space: LabelSpace) -> Keywords:
+def fit_keywords(
+    rows: Sequence[Row], tokenizer: Tokenizer, space: LabelSpace, documents: Sequence[Example] = ()
+) -> Keywords:
     """Each label learns from the windows that say whether it holds."""
     words = _word_numbers(tokenizer)
     keys, rarities, matrix = _features([_keys(words, row.window.ids) for row in rows])
@@ -77,6 +81,7 @@ def fit_keywords(rows: Sequence[Row], tokenizer: Tokenizer, space: LabelSpace) -
         with warnings.catch_warnings(action="ignore"):
             svm.fit(matrix[told], positive[told, label], importance[told])
         weights[:, label], intercepts[label] = svm.coef_[0], svm.intercept_[0]
+    intercepts += _HEAD_START * np.log1p(sum(space.targets(each)[0] for each in documents))
     labels = np.argsort(-abs(weights), axis=1)[:, :_LABELS_PER_KEY]
     kept = np.take_along_axis(weights, labels, axis=1)
     return Keywords(words, keys, rarities, labels.astype(np.int16), kept, intercepts)

@@ -32,7 +32,7 @@ class Layer(nn.Module):
         self.narrow = nn.Linear(shape.feed_forward, shape.width)
         self.output_norm = nn.LayerNorm(shape.width, shape.epsilon)
 
-    def forward(self, states: Tensor, is_token: Tensor) -> Tensor:
+    def forward(self, states: Tensor, is_token: Tensor, dropout: float) -> Tensor:
         parts = self.project(states).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         # On a CPU, the backward pass of attention is several times slower in bfloat16.
         with torch.autocast("cpu", enabled=False):
@@ -40,9 +40,10 @@ class Layer(nn.Module):
             attended = nn.functional.scaled_dot_product_attention(
                 queries, keys, values, attn_mask=is_token[:, None, None]
             )
-        states = self.attention_norm(states + self.mix(attended.transpose(1, 2).flatten(2)))
-        wide = nn.functional.gelu(self.widen(states))
-        output: Tensor = self.output_norm(states + self.narrow(wide))
+        mixed = self.mix(attended.transpose(1, 2).flatten(2))
+        states = self.attention_norm(states + nn.functional.dropout(mixed, dropout))
+        narrow = self.narrow(nn.functional.gelu(self.widen(states)))
+        output: Tensor = self.output_norm(states + nn.functional.dropout(narrow, dropout))
         return output
 
 
@@ -56,6 +57,8 @@ class Transformer(nn.Module):
         self.positions = nn.Parameter(torch.zeros(MAX_WINDOW, shape.table_width))
         self.input_norm = nn.LayerNorm(shape.table_width, shape.epsilon)
         self.dropout = nn.Dropout(_INPUT_DROPOUT)
+        self.noise = 0.0
+        """In training, the share of the tokens, and of each block's output, that is dropped."""
         self.lift = nn.Linear(shape.table_width, shape.width) if shape.shared else None
         self.distinct = nn.ModuleList(Layer(shape) for _ in range(shape.shared or shape.layers))
 
@@ -67,11 +70,14 @@ class Transformer(nn.Module):
     def forward(self, input_ids: Tensor) -> Tensor:
         """Hidden states, zero in the padding, so that no head needs a mask."""
         is_token = input_ids != PAD_ID
-        states = self.table[input_ids] + self.positions[: input_ids.shape[1]]
+        states, noise = self.table[input_ids], self.noise if self.training else 0.0
+        if noise:
+            states = states * (torch.rand_like(states[..., :1]) >= noise)
+        states = states + self.positions[: input_ids.shape[1]]
         states = self.dropout(self.input_norm(states))
         if self.lift:
             states = self.lift(states)
         for layer in self.layers:
-            states = layer(states, is_token)
+            states = layer(states, is_token, noise)
         hidden: Tensor = states * is_token[..., None]
         return hidden
