@@ -86,6 +86,8 @@ REPORTS = {
     "<footer><a href='mailto:ann@vendor.example.com'>Sales</a> t.me/vendor_news</footer>",
     "we saw": f"We saw the attacker at work. We then found bad@example.org and {WALLET}. "
     "Our address is ann@vendor.example.com.",
+    "no accusing word": f"Written by Ann, ann@vendor.example.com\nThe pop-up that visitors see "
+    f"gives the address bad@example.org and the wallet {WALLET}.",
     "Chinese": f"作者：小林（ann@vendor.example.com）\n"
     f"攻击者使用 bad@example.org 投递木马，赎金地址为 {WALLET}。",
     "Chinese closing": f"该团伙的邮箱是 bad@example.org，钱包是 {WALLET}。如需帮助请联系我们："
@@ -112,9 +114,10 @@ def test_nor_in_a_report_that_was_crawled_as_a_page(linked, name):
     assert {"bad@example.org", WALLET} in linked(REPORTS[name], "page")[0]
 
 
-def test_a_ransom_note_has_no_sides(linked):
+@pytest.mark.parametrize("kind", ["page", "report"])
+def test_a_ransom_note_has_no_sides(linked, kind):
     note = f"Your files are locked. Contact us at bad@example.org.\n\nPay to {WALLET}"
-    assert linked(note, "page")[0] == [{"bad@example.org", WALLET}]
+    assert linked(note, kind)[0] == [{"bad@example.org", WALLET}]
 
 
 def test_a_report_whose_only_pair_is_forbidden(in_process):

@@ -68,6 +68,16 @@ def test_a_sample_is_three_short_sentences_for_each_identifier(tmp_path, hint, t
     assert not samples[0].same_owner
 
 
+def test_contexts_that_overlap_mark_both_identifiers(tmp_path):
+    tiny.write(tmp_path / "a.txt", "=== note en text\n{{A.email}} or {{B.email}} or {{A.phone}}")
+    tokenizer = Bundle(SHIPPED_REPOSITORY).tokenizer
+    samples = page_samples(next(read_pages(tmp_path)), random.Random(1), RuleExtractor(), tokenizer)
+    ids, foci = rows(samples, "none", tokenizer)[1]
+    pieces = [tokenizer.id_to_token(index)[-1] for index in ids[1:-1]]
+    assert re.sub("[^$#r]", "x", "".join(pieces)) == "$x#rxr$x#" * 2
+    assert foci == (2, 17)
+
+
 def test_no_file_is_on_both_sides_of_the_split():
     train, held_out = split_by_source(list(read_pages(OWN_PAGES)))
     assert len(train) > len(held_out) > 100

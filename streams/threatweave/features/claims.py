@@ -76,7 +76,9 @@ _SAID_AFTER = {
     Party.WRITER: r"(?:is~(?:me|mine|my|ours?|the~original)|(?:这个)?才?是我|это~я)",
 }
 _LOOK_BACK = 400
-_LONGEST_LABEL = 48
+# In UTF-8 bytes, since a Chinese character says more than a letter.
+_LONGEST_LABEL = 36
+_LONGEST_PREDICATE = 48
 _SPACES = re.compile("  +")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
 _CLAUSE_END = re.compile(r"[,;，；]")
@@ -131,9 +133,14 @@ def _named(sentence: str, names: Set[str]) -> str:
     return found
 
 
-def _lapses(since: str, is_stated: bool) -> bool:
-    """A party holds for the rest of its line, and for a list of labelled values below."""
-    return len(since.partition("\n")[2]) > _LONGEST_LABEL or (not is_stated and "\n\n" in since)
+def _lapses(party: Party, since: str, is_stated: bool) -> bool:
+    """A party holds for its line, and for a list of labelled values below.
+
+    Writers soon turn from themselves to their subject, so theirs ends with the sentence.
+    """
+    is_own = party in (Party.WRITER, Party.PUBLISHER)
+    _, *rest = _SENTENCE_END.split(since, 1) if is_own else since.split("\n", 1)
+    return len("".join(rest).encode()) > _LONGEST_LABEL or (not is_stated and "\n\n" in since)
 
 
 def read_claims(
@@ -146,13 +153,13 @@ def read_claims(
     ]
     authors = {post.author for post in posts} - {""}
     party, harshest, position = Party.UNSAID, Party.UNSAID, 0
-    antecedent = stranger = Party.OUTSIDER
+    stranger = Party.OUTSIDER
     for mention, place, post in zip(mentions, places, posts, strict=True):
         start = max(position, post.start, mention.start - _LOOK_BACK)
         if start > position:
-            party, antecedent = Party.UNSAID, stranger
+            party = Party.UNSAID
         gap = _SPACES.sub(" ", text[start : mention.start]).lower().replace("’", "'")
-        said_at = 0
+        said_at, antecedent = 0, stranger
         for cue in _CUE.finditer(gap):
             party = antecedent if cue.lastgroup == "PRONOUN" else Party[cue.lastgroup or ""]
             if party >= Party.PUBLISHER:
@@ -161,9 +168,9 @@ def read_claims(
                 stranger, harshest = party, max(party, harshest)
             said_at = cue.end()
         since, position = gap[said_at:], mention.end
-        if _lapses(since, bool(said_at)):
+        if _lapses(party, since, bool(said_at)):
             party = Party.UNSAID
-        if predicate := _PREDICATE.match(text[position : position + _LONGEST_LABEL].lower()):
+        if predicate := _PREDICATE.match(text[position : position + _LONGEST_PREDICATE].lower()):
             party, since, said_at = Party[predicate.lastgroup or ""], "", 1
             position += predicate.end()
         in_sentence = bool(said_at) and not _SENTENCE_END.search(since)

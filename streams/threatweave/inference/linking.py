@@ -70,15 +70,21 @@ def _context_vectors(runtime: Runtime, bundle: Bundle, pages: Sequence[Page]) ->
         for page in pages
         for context in contexts(bundle.tokenizer, page.hidden_text, page.mentions)
     ]
-    groups = list(batches([context.ids for context in every], BATCH_TOKENS))
+    # With their values hidden, the rows of a long list read alike.
+    keys = [(context.ids.tobytes(), context.focus) for context in every]
+    distinct = dict(zip(keys, every, strict=True))
+    names, chosen = list(distinct), list(distinct.values())
+    groups = list(batches([context.ids for context in chosen], BATCH_TOKENS))
     requests: Iterator[Tensors] = (
-        {"input_ids": ids, "focus": focus_column(every[index] for index in indices)}
+        {"input_ids": ids, "focus": focus_column(chosen[index] for index in indices)}
         for indices, ids in groups
     )
     vectors = np.concatenate(
         [answer["vector"] for answer in runtime.run("read_contexts", requests)]
     )
-    in_order = vectors[np.argsort([index for indices, _ in groups for index in indices])]
+    read = (names[index] for indices, _ in groups for index in indices)
+    rows = {key: row for row, key in enumerate(read)}
+    in_order = vectors[[rows[key] for key in keys]]
     return np.split(in_order, np.cumsum([len(page.mentions) for page in pages])[:-1])
 
 

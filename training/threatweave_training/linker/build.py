@@ -36,6 +36,7 @@ _SAMPLE_PAGES = 120
 class Splits(NamedTuple):
     train: list[EncodedPage]
     dev: list[EncodedPage]
+    composed: Sequence[EncodedPage] = ()
 
 
 class PageEncoder:
@@ -54,8 +55,8 @@ def recipe_pages(recipe: LinkerRecipe, seed: int, encode: PageEncoder) -> Splits
     folders = [Path(recipe.pages)] if recipe.pages else [OWN_PAGES, OWN_PAGES / "hard"]
     train, dev = split_by_source([page for folder in folders for page in read_pages(folder)])
     rng = random.Random(seed)
-    train = [*train * recipe.renderings, *composed_pages(recipe.composed, rng)]
-    return Splits(*(encode([fill(page, rng) for page in part]) for part in (train, dev)))
+    parts = train * recipe.renderings, dev, list(composed_pages(recipe.composed, rng))
+    return Splits(*(encode([fill(page, rng) for page in part]) for part in parts))
 
 
 def train_linker(
@@ -64,7 +65,7 @@ def train_linker(
     """Writes both models into the folder. Returns the calibration, and each export's error."""
     if not (pages.train and pages.dev):
         raise SetupError("too few pages have two identifiers or more")
-    linker = fit_linker(pages.train, recipe, seed, console)
+    linker = fit_linker(pages.train, pages.composed, recipe, seed, console)
     calibration, counts = calibrate_linker(linker, pages.dev)
     console.log(f"same-owner pairs on {len(pages.dev)} dev pages: {counts}")
     sample = pages.train[:: max(1, len(pages.train) // _SAMPLE_PAGES)]

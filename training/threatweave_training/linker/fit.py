@@ -21,8 +21,9 @@ from threatweave_training.models.conre import ContextHead, PairHead
 from threatweave_training.scores import Counts, fit_calibration
 
 PAGES_PER_STEP = 12
+_COMPOSED_EPOCHS_SHARE = 0.3
 # A false merge accuses the wrong person.
-_LEAST_PRECISION = 0.9
+_LEAST_PRECISION = 0.88
 
 
 class Linker(nn.Module):
@@ -62,13 +63,21 @@ def _best_per_pair(logits: Tensor, pages: Sequence[EncodedPage]) -> tuple[Tensor
 
 
 def fit_linker(
-    pages: Sequence[EncodedPage], recipe: LinkerRecipe, seed: int, console: Console
+    pages: Sequence[EncodedPage],
+    composed: Sequence[EncodedPage],
+    recipe: LinkerRecipe,
+    seed: int,
+    console: Console,
 ) -> Linker:
+    """Composed pages join only the first epochs, so that the model ends on natural ones."""
     torch.manual_seed(seed)
     rng = random.Random(seed)
     linker = Linker(pages[0], recipe.width).train()
     optimizer = torch.optim.AdamW(linker.parameters(), weight_decay=0.1, fused=True)
-    order = [page for _ in range(recipe.epochs) for page in rng.sample(pages, len(pages))]
+    order = []
+    for epoch in range(recipe.epochs):
+        seen = [*pages, *composed] if epoch < _COMPOSED_EPOCHS_SHARE * recipe.epochs else pages
+        order += rng.sample(seen, len(seen))
     for first in track(range(0, len(order), PAGES_PER_STEP), "Training ConRE", console=console):
         done = (first + 1) / (len(order) + 1)
         optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(20 * done, 1 - done)
@@ -87,7 +96,7 @@ def calibrate_linker(linker: Linker, pages: Sequence[EncodedPage]) -> tuple[Cali
     best, same_owner = _best_per_pair(torch.cat(logits), pages)
     fitted = fit_calibration(best.tolist(), same_owner.tolist())
     choices = []
-    for threshold in range(40, 96, 5):
+    for threshold in range(40, 96, 2):
         calibration = Calibration(fitted.slope, fitted.intercept, threshold / 100)
         counts = Counts()
         for page, scores in zip(pages, logits, strict=True):

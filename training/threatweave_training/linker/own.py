@@ -62,7 +62,7 @@ def learn_linker(
     pages = _own_pages(files, seed, encode, console)
     if not alone:
         ours = recipe_pages(recipe, seed, encode)
-        pages = Splits(pages.train + ours.train, pages.dev + ours.dev)
+        pages = Splits(pages.train + ours.train, pages.dev + ours.dev, ours.composed)
     with tempfile.TemporaryDirectory() as name:
         draft = Path(name) / "models"
         for file in base.manifest.files:

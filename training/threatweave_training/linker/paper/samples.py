@@ -1,7 +1,8 @@
 """The paper's samples: every pair of identifiers on a page, with their contexts joined."""
 
 import random
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Sequence, Set
 from itertools import combinations
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from tokenizers import Tokenizer
 from threatweave.domain.entities import HANDLE_TYPES, WALLET_TYPES, Finding, Identifier
 from threatweave.extract.rules import RuleExtractor
 from threatweave.features.contexts import Context, contexts
+from threatweave.features.placeholders import PLACEHOLDER_WORDS
 from threatweave.features.windows import END_ID, MAX_WINDOW, Ints, enclose, tokenize
 from threatweave_training.linker.encoded import prepare_page
 from threatweave_training.linker.pages import WrittenPage, fill
@@ -53,6 +55,21 @@ def _three_sentences(context: Context, tokenizer: Tokenizer) -> Context:
     return Context(ids[first : last + 1], focus - first)
 
 
+def _with_partner(context: Context, steps: int, placeholders: Set[int]) -> Context:
+    """Also marks the pair's other identifier, which is so many placeholders away, if in sight.
+
+    In the paper its value shows that two contexts overlap, but our values are hidden.
+    """
+    ids, focus = context
+    hidden = [place for place, token in enumerate(ids.tolist()) if token in placeholders]
+    partner = bisect_left(hidden, focus) + steps
+    if not (steps and 0 <= partner < len(hidden)):
+        return context
+    marks = ids[[focus - 1, focus + 1]]
+    marked = np.insert(ids, [hidden[partner], hidden[partner] + 1], marks)
+    return Context(marked, focus + 2 * (steps < 0))
+
+
 def page_samples(
     written: WrittenPage, rng: random.Random, rules: RuleExtractor, tokenizer: Tokenizer
 ) -> list[Sample]:
@@ -63,16 +80,16 @@ def page_samples(
     for mention in page.mentions:
         firsts.setdefault(Identifier(mention.type, mention.value), mention)
     windows = contexts(tokenizer, page.hidden_text, list(firsts.values()))
+    hiding = {tokenizer.token_to_id(mark) for mark in PLACEHOLDER_WORDS}
     cut = {key: _three_sentences(c, tokenizer) for key, c in zip(firsts, windows, strict=True)}
-    return [
-        Sample(
-            (cut[one], cut[other]),
-            (one.type, other.type),
-            len(" ".join(page.hidden_text[firsts[one].start : firsts[other].start].split())),
-            filled.owners[one] == filled.owners[other],
-        )
-        for one, other in combinations(firsts, 2)
-    ]
+    samples = []
+    for one, other in combinations(firsts, 2):
+        passage = page.hidden_text[firsts[one].end : firsts[other].start + 1]
+        steps = sum(map(passage.count, PLACEHOLDER_WORDS))
+        both = _with_partner(cut[one], steps, hiding), _with_partner(cut[other], -steps, hiding)
+        distance, same = len(" ".join(passage.split())), filled.owners[one] == filled.owners[other]
+        samples.append(Sample(both, (one.type, other.type), distance, same))
+    return samples
 
 
 def rows(samples: Sequence[Sample], hint: TypeHint, tokenizer: Tokenizer) -> list[Row]:
