@@ -49,13 +49,13 @@ class Row(NamedTuple):
 def _three_sentences(context: Context, tokenizer: Tokenizer) -> Context:
     """The identifier's own short sentence, and one on each side; without the enclosing tokens."""
     ids, focus = context.ids[1:-1], context.focus - 1
-    ends = [n for n, i in enumerate(ids) if tokenizer.id_to_token(i).endswith(_SENTENCE_ENDS)]
+    ends = [n for n, i in enumerate(ids) if str(tokenizer.id_to_token(i)).endswith(_SENTENCE_ENDS)]
     first = max([0, focus - _TOKENS_BEFORE, *[n + 1 for n in ends if n < focus][-2:-1]])
     last = min([focus + _TOKENS_AFTER, *[n for n in ends if n > focus][1:2]])
     return Context(ids[first : last + 1], focus - first)
 
 
-def _with_partner(context: Context, steps: int, placeholders: Set[int]) -> Context:
+def _with_partner(context: Context, steps: int, placeholders: Set[int | None]) -> Context:
     """Also marks the pair's other identifier, which is so many placeholders away, if in sight.
 
     In the paper its value shows that two contexts overlap, but our values are hidden.
