@@ -1,6 +1,7 @@
 """The keywords' ONNX graph, against a plain sum."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -63,7 +64,7 @@ def test_order_counts_and_case_and_padding_do_not(news):
 def test_the_graph_adds_the_margins(news, text):
     keywords, logits = news
     words = [int(keywords.words[TOKENIZER.token_to_id(word)]) for word in text.split()]
-    pairs = [a * len(keywords.words) + b for a, b in zip(words, words[1:], strict=False)]
+    pairs = [a * len(keywords.words) + b for a, b in pairwise(words)]
     keys = keywords.keys.tolist()
     rows = [keys.index(key) for key in words + pairs if key in keys]
     margins, length = keywords.intercepts.copy(), math.hypot(*keywords.rarities[rows])

@@ -35,7 +35,7 @@ def fit(run: Run, console: Console) -> None:
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware, where it trains about twice as fast."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -62,7 +62,7 @@ def _fit_stage(run: Run, console: Console) -> None:
     rng.shuffle(rows)
     groups = list(batches([row.window.ids for row in rows], schedule.batch_tokens))
     rng.shuffle(groups)
-    costs = stage.open_types and OpenTypeCosts(stage.open_types, rows)
+    costs = OpenTypeCosts(stage.open_types, rows) if stage.open_types else None
 
     rates: dict[nn.Module, float] = {run.heads: stage.head_learning_rate}
     if (encoder := run.encoder) and stage.encoder_learning_rate:

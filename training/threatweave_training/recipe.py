@@ -146,7 +146,8 @@ def _merged(base: Any, changes: Any) -> Any:
     if isinstance(base, dict) and isinstance(changes, dict):
         return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
     if isinstance(base, list) and changes and isinstance(changes[0], dict):
-        return [_merged(*pair) for pair in zip_longest(base, changes, fillvalue={})]
+        nothing: dict[str, Any] = {}
+        return [_merged(*pair) for pair in zip_longest(base, changes, fillvalue=nothing)]
     return changes
 
 

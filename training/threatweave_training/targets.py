@@ -48,7 +48,7 @@ def allowed_tags(row: Row, types: Sequence[str], steps: int) -> Mask:
 class OpenTypeCosts:
     def __init__(self, recipe: OpenTypes, rows: Iterable[Row]) -> None:
         self._recipe = recipe
-        marked = defaultdict(set)
+        marked: dict[str, set[str]] = defaultdict(set)
         for row in rows:
             for start, end, types in row.example.spans:
                 # A hidden value is mostly spaces, which would match all over.

@@ -46,8 +46,8 @@ def adopt(pretrained: Any, table: torch.Tensor) -> tuple[Tokenizer, torch.Tensor
         model |= {"vocab": [(p, scores.get(p, 0.0)) for p in pieces], "unk_id": UNKNOWN_ID}
     else:
         model |= {"vocab": {p: n for n, p in enumerate(pieces)}, "unk_token": pieces[UNKNOWN_ID]}
-    cleared = {"added_tokens": [], "post_processor": None, "padding": None, "truncation": None}
-    tokenizer = Tokenizer.from_str(json.dumps(settings | cleared))
+    cleared = dict.fromkeys(("post_processor", "padding", "truncation"))
+    tokenizer = Tokenizer.from_str(json.dumps(settings | cleared | {"added_tokens": []}))
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.WhitespaceSplit(), tokenizer.pre_tokenizer]
     )

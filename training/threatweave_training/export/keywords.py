@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from threatweave_training.export.graphs import Builder, rename_output
@@ -35,7 +36,7 @@ def with_keywords(model: onnx.ModelProto, keywords: Keywords, weight: float) -> 
     rename_output(model.graph, logits, old)
     rows = _rows(graph, keywords)
 
-    def looked_up(table: np.ndarray, to: int) -> str:
+    def looked_up(table: NDArray[np.generic], to: int) -> str:
         padded = np.insert(table, 0, 0, axis=0)
         return graph.add("Cast", graph.add("Flatten", graph.add("Gather", padded, rows)), to=to)
 

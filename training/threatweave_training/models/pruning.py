@@ -1,6 +1,7 @@
 """Narrows a transformer's feed-forward blocks, which are two thirds of its work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
 import torch
 from msgspec.structs import replace
@@ -35,10 +36,20 @@ def _cut(layer: Layer, units: Tensor, width: int) -> None:
     kept = _most_telling(gram, weights * layer.output_norm.weight, width)
     # The kept units take over the work of the others, by least squares.
     refitted = torch.linalg.solve(gram[kept][:, kept], gram[kept] @ weights).float()
-    layer.narrow.bias += means @ weights.float() - means[kept] @ refitted
+    layer.narrow.bias.add_(means @ weights.float() - means[kept] @ refitted)
     layer.narrow.weight = nn.Parameter(refitted.T.contiguous())
     layer.widen.weight = nn.Parameter(layer.widen.weight[kept])
     layer.widen.bias = nn.Parameter(layer.widen.bias[kept])
+
+
+def _units(encoder: Transformer, input_ids: Tensor) -> Iterator[tuple[Layer, Tensor]]:
+    found: list[Tensor] = []
+    with ExitStack() as hooks:
+        for layer in set(encoder.layers):
+            hook = layer.narrow.register_forward_pre_hook(lambda _, given: found.append(given[0]))
+            hooks.enter_context(hook)
+        encoder.eval()(input_ids)
+    return zip(encoder.layers, found, strict=True)
 
 
 @torch.no_grad()
@@ -47,15 +58,9 @@ def cut_feed_forward(encoder: Transformer, samples: Sequence[Tensor], width: int
     if width >= encoder.shape.feed_forward:
         return
     seen: dict[Layer, list[Tensor]] = {layer: [] for layer in encoder.layers}
-    hooks = [
-        layer.narrow.register_forward_pre_hook(
-            lambda _, inputs, found=found: found.append(inputs[0][input_ids != PAD_ID])
-        )
-        for layer, found in seen.items()
-    ]
     for input_ids in samples:
-        encoder.eval()(input_ids)
-    for hook, (layer, found) in zip(hooks, seen.items(), strict=True):
-        hook.remove()
+        for layer, units in _units(encoder, input_ids):
+            seen[layer].append(units[input_ids != PAD_ID])
+    for layer, found in seen.items():
         _cut(layer, torch.cat(found), width)
     encoder.shape = replace(encoder.shape, feed_forward=width)
