@@ -45,6 +45,14 @@ def test_a_menu_item_gives_no_technique():
     assert list(labels([(2, 2)], tokens=3)) == ["a"]
 
 
+def test_a_menu_item_is_no_evidence_of_a_technique():
+    body = reading((5, 5), (2, 2))
+    body.windows[0].offsets = [0] * 3
+    manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations={}, files={})
+    found = Labeller(manifest).labels(body, reading(), [])
+    assert [[span.start for span in label.evidence] for label in found] == [[1], [0, 1]]
+
+
 def test_a_long_text_off_the_subject_keeps_only_written_ids(in_process):
     page = "The coach deleted the logs and scheduled a task to run every morning.\n" * 8
     found = in_process.enrich(f"{page}See T1574.").document.labels

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from threatweave.domain.documents import Span
 from threatweave.domain.entities import Finding
@@ -30,6 +31,10 @@ def length_of(reading: Reading) -> str:
     return LENGTHS[len(reading.windows) >= _SENTENCES_OF_A_LONG_TEXT]
 
 
+def _tells(reading: Reading) -> NDArray[np.bool_]:
+    return np.array([len(each.offsets) >= _TOKENS_TO_TELL for each in reading.windows], bool)
+
+
 class Labeller:
     def __init__(self, manifest: Manifest) -> None:
         self._learned = manifest.labels
@@ -47,12 +52,11 @@ class Labeller:
 
     def logits(self, reading: Reading) -> Floats:
         """One sentence is enough for a technique. Other labels need much of the text."""
-        logits: Floats = reading.label_logits.max(axis=0, initial=-np.inf)
-        tells = np.array([len(each.offsets) >= _TOKENS_TO_TELL for each in reading.windows], bool)
-        told = reading.label_logits.max(axis=0, initial=-np.inf, where=tells[:, None])
-        logits = np.where(self._is_subject, logits, told)
+        every = reading.label_logits
+        told = every.max(axis=0, initial=-np.inf, where=_tells(reading)[:, None])
+        logits: Floats = np.where(self._is_subject, every.max(axis=0, initial=-np.inf), told)
         if (best := round(len(reading.windows) * _SUBJECT_SHARE)) > 1:
-            ranked = np.sort(reading.label_logits[:, self._is_subject], axis=0)
+            ranked = np.sort(every[:, self._is_subject], axis=0)
             logits[self._is_subject] = ranked[-best:].mean(axis=0)
         return logits
 
@@ -82,8 +86,10 @@ class Labeller:
                 chances[index] = max(chance, chances.get(index, 0.0))
         # A sentence that ends in a hidden value ends where the value does.
         value_ends = {f.start + 1: f.end for f in sorted(findings, key=lambda found: found.end)}
+        tells = _tells(body)
         for index, chance in sorted(chances.items()):
-            info, column = self._learned[index], body.label_logits[:, index]
+            info = self._learned[index]
+            column = np.where(tells | self._is_subject[index], body.label_logits[:, index], -np.inf)
             best = np.argsort(-column, kind="stable")[:MAX_EVIDENCE].tolist()
             spans = [body.windows[row].span for row in best if column[row] >= floors[index]]
             whole = [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]
