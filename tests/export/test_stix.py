@@ -10,6 +10,7 @@ from tests.export.builders import NOW, WALLET, cluster, enrichment, found, named
 from tests.export.validation import assert_valid_stix
 from threatweave.domain.entities import IDENTIFIER_TYPES
 from threatweave.domain.errors import BadInputError
+from threatweave.domain.events import Label
 from threatweave.export.stix import cluster_bundles, stix_bundles
 
 # What generate_id of pycti 7.261026, and for observables stix2 3.0.2, gives for whole_report().
@@ -45,6 +46,25 @@ def test_a_report_is_valid_and_refers_only_to_its_own_objects():
     for item in bundle["objects"]:
         assert {*item.get("object_refs", ()), *item.get("object_marking_refs", ())} <= ids
     assert not {"relationship", "sighting", "threat-actor"} & {i["type"] for i in bundle["objects"]}
+
+
+def test_own_labels_join_the_topics_on_the_report():
+    given = [
+        ("topic", "malware"),
+        ("own", "malware"),
+        ("own", "accident.fire"),
+        ("attack", "T1566"),
+    ]
+    labels = [Label(scheme=s, id=name, name=name, score=0.8, evidence=[]) for s, name in given]
+    [report] = objects(enrichment(labels=labels), "report")
+    assert report["labels"] == ["malware", "accident.fire"]
+
+
+@pytest.mark.parametrize("kind", ["ship", "url", "sha256", "ipv4", "phone", "cve"])
+def test_a_name_of_an_own_type_is_no_observable_even_under_a_rules_type(kind):
+    assert [item["type"] for item in objects(enrichment(named(kind, "Marigold")))] == [
+        item["type"] for item in objects(enrichment())
+    ]
 
 
 def test_ids_agree_with_opencti():

@@ -70,7 +70,7 @@ def _units(enrichment: Enrichment, maker: Maker, seen: datetime) -> Iterator[lis
         if label.scheme == "attack":
             yield [_attack_pattern(maker, label.id, label.name, label.tactics)]
     # Malicious values go first, so that an unknown spelling of one cannot displace its unit.
-    entities = (event.entity for event in enrichment.entities)
+    entities = (event.entity for event in enrichment.entities if _has_objects(event.entity))
     for entity in sorted(entities, key=lambda entity: entity.verdict != "malicious"):
         if concept := _concept(entity, maker):
             yield [concept]
@@ -81,6 +81,11 @@ def _units(enrichment: Enrichment, maker: Maker, seen: datetime) -> Iterator[lis
         members = [_member(member, maker) for member in identity.members]
         yield from ([member] for member in members)
         yield [_owner(identity, maker, [member["id"] for member in members])]
+
+
+def _has_objects(entity: Entity) -> bool:
+    """A user's own model may call any words a `url` or a `cve`: only rules check a value's form."""
+    return entity.method == "rule" or entity.type in _NAMED_TYPES
 
 
 def _distinct(units: Iterator[list[StixObject]]) -> Iterator[list[StixObject]]:
@@ -112,7 +117,7 @@ def _report(event: DocumentEvent, maker: Maker, suffix: str, held: list[str]) ->
         description=document.source and f"Source: {document.source}",
         published=published,
         report_types=["threat-report" if document.kind == "report" else "observed-data"],
-        labels=[label.id for label in event.labels if label.scheme == "topic"],
+        labels=list(dict.fromkeys(label.id for label in event.labels if label.scheme != "attack")),
         external_references=[origin],
         object_refs=held,
     )
