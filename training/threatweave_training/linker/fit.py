@@ -17,7 +17,7 @@ from threatweave_training.fit import has_bfloat16
 from threatweave_training.linker.encoded import EncodedPage
 from threatweave_training.linker.evaluate import pair_counts
 from threatweave_training.linker.recipe import LinkerRecipe
-from threatweave_training.models.conre import ContextHead, PairHead
+from threatweave_training.models.conre import AveragedPairs, ContextHead, JoinedContexts, PairHead
 from threatweave_training.scores import Counts, fit_calibration
 
 PAGES_PER_STEP = 12
@@ -27,10 +27,9 @@ _LEAST_PRECISION = 0.88
 
 
 class Linker(nn.Module):
-    def __init__(self, page: EncodedPage, width: int) -> None:
+    def __init__(self, context: nn.Module, pair: nn.Module) -> None:
         super().__init__()
-        self.context = ContextHead(page.hidden.shape[2], width)
-        self.pair = PairHead(width, page.structure.shape[1])
+        self.context, self.pair = context, pair
 
     def pair_inputs(self, pages: Sequence[EncodedPage]) -> dict[str, Tensor]:
         hidden = torch.cat([page.hidden for page in pages])
@@ -62,7 +61,7 @@ def _best_per_pair(logits: Tensor, pages: Sequence[EncodedPage]) -> tuple[Tensor
     return best.scatter_reduce(0, index, logits, "amax", include_self=False), same_owner
 
 
-def fit_linker(
+def _fit_member(
     pages: Sequence[EncodedPage],
     composed: Sequence[EncodedPage],
     recipe: LinkerRecipe,
@@ -72,7 +71,10 @@ def fit_linker(
     """Composed pages join only the first epochs, so that the model ends on natural ones."""
     torch.manual_seed(seed)
     rng = random.Random(seed)
-    linker = Linker(pages[0], recipe.width).train()
+    linker = Linker(
+        ContextHead(pages[0].hidden.shape[2], recipe.width),
+        PairHead(recipe.width, pages[0].structure.shape[1]),
+    ).train()
     optimizer = torch.optim.AdamW(linker.parameters(), weight_decay=0.1, fused=True)
     order = []
     for epoch in range(recipe.epochs):
@@ -87,6 +89,21 @@ def fit_linker(
         optimizer.step()
         optimizer.zero_grad()
     return linker.eval()
+
+
+def fit_linker(
+    pages: Sequence[EncodedPage],
+    composed: Sequence[EncodedPage],
+    recipe: LinkerRecipe,
+    seed: int,
+    console: Console,
+) -> Linker:
+    seeds = range(seed, seed + recipe.members)
+    members = [_fit_member(pages, composed, recipe, each, console) for each in seeds]
+    return Linker(
+        JoinedContexts(member.context for member in members),
+        AveragedPairs((member.pair for member in members), recipe.width),
+    ).eval()
 
 
 @torch.no_grad()

@@ -1,5 +1,7 @@
 """ConRE, with each context encoded once: a vector for each mention, and a score for each pair."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -55,3 +57,29 @@ class PairHead(nn.Module):
         parts = [first, second, between, first * second, (first - second).abs()]
         logits: Tensor = self.decide(self.meaning(torch.cat(parts, 1)) + self.structure(structure))
         return logits
+
+
+class JoinedContexts(nn.Module):
+    """The vectors of separately trained heads, side by side."""
+
+    def __init__(self, heads: Iterable[nn.Module]) -> None:
+        super().__init__()
+        self.heads = nn.ModuleList(heads)
+
+    def forward(self, hidden: Tensor, focus: Tensor) -> Tensor:
+        return torch.cat([head(hidden, focus) for head in self.heads], dim=1)
+
+
+class AveragedPairs(nn.Module):
+    """The mean score of their pair heads, each on its own part of the vectors."""
+
+    def __init__(self, heads: Iterable[nn.Module], width: int) -> None:
+        super().__init__()
+        self.heads, self.width = nn.ModuleList(heads), width
+
+    def forward(self, first: Tensor, second: Tensor, between: Tensor, structure: Tensor) -> Tensor:
+        logits = []
+        for number, head in enumerate(self.heads):
+            own = slice(number * self.width, (number + 1) * self.width)
+            logits.append(head(first[:, own], second[:, own], between[:, own], structure))
+        return torch.cat(logits, dim=1).mean(dim=1, keepdim=True)
