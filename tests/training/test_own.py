@@ -10,6 +10,7 @@ from tests.inference.documents import ALL
 from tests.training.tiny import command
 from threatweave import Enricher
 from threatweave.domain.errors import SetupError
+from threatweave.inference.bundle import Bundle
 from threatweave.inference.server import LocalTriton
 from threatweave_training.datasets.files import own_file
 
@@ -103,7 +104,26 @@ def test_all_that_the_shipped_models_found_stays(learned):
 
 def test_evaluate_scores_a_file(learned):
     report = command("evaluate", learned / "ships.jsonl", "--models", learned / "models").stdout
-    assert "F1 100.0" in report
+    lines = report.splitlines()
+    totals = {lines[n - 1].split()[-1]: line for n, line in enumerate(lines) if "  all" in line}
+    assert {task: "F1 100.0" in line for task, line in totals.items()} == {
+        "names": True,
+        "labels": True,
+    }
+
+
+def test_an_edited_file_is_learned_anew_and_never_resumed(learned, tmp_path):
+    def learn(label, *options):
+        lines = (learned / "ships.jsonl").read_text().replace("sailing", label)
+        (tmp_path / "a.jsonl").write_text(lines)
+        places = (tmp_path / "a.jsonl", "--out", tmp_path / "models")
+        return command("learn", *places, "--passes", 1, *options)
+
+    learn("voyage", "--run", tmp_path / "kept")
+    assert "other files" in learn("cruise", "--run", tmp_path / "kept").stderr
+    assert learn("cruise").exit_code == 0
+    assert "cruise" in {label.id for label in Bundle(tmp_path / "models").manifest.labels}
+    assert not (tmp_path / "models.run").exists()
 
 
 def test_learning_twice_over_is_refused(learned):

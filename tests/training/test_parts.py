@@ -15,7 +15,7 @@ from threatweave.features.windows import cut_windows
 from threatweave.inference.bundle import Bundle
 from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave_training.datasets.attack import Attack
-from threatweave_training.datasets.catalogue import CORPORA, check_out, load_corpus
+from threatweave_training.datasets.catalogue import CORPORA, check_out, is_at_hand, load_corpus
 from threatweave_training.datasets.examples import OWN_DATA, Example, LabelledSpan
 from threatweave_training.export.graphs import trace
 from threatweave_training.export.quantize import quantize
@@ -150,3 +150,8 @@ def test_a_product_that_int8_would_ruin_stays_in_fp32():
 
     assert "MatMulIntegerToFloat" in operators()
     assert operators(worst_error=0.001) == {"Gemm"}
+
+
+def test_only_corpora_without_a_download_can_be_out_of_reach(tmp_path):
+    (tmp_path / "tags-zh").mkdir()
+    assert [name for name in CORPORA if not is_at_hand(name, tmp_path)] == ["report-topics-zh"]

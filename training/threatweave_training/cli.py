@@ -1,5 +1,6 @@
 """The threatweave-train command. Torch loads only when a command needs it."""
 
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -104,7 +105,11 @@ def train(recipe: str, variant: str | None, run_dir: Path, out: Path, data_dir: 
 @out_option
 @models_option
 @click.option(
-    "--run", "run_dir", type=FOLDER, show_default="OUT.run", help="Where checkpoints are kept."
+    "--run",
+    "run_dir",
+    type=FOLDER,
+    show_default="OUT.run, until it is done",
+    help="Where checkpoints are kept.",
 )
 @click.option("--seed", default=1, help="The same seed gives the same models.")
 @click.option("--passes", type=click.IntRange(min=1), show_default="by the size of the files")
@@ -122,8 +127,10 @@ def learn(
     """
     from threatweave_training.own import own_recipe
 
-    run_dir = run_dir or out.resolve().with_name(f"{out.resolve().name}.run")
-    _train(own_recipe(files, models, seed, passes), run_dir, out, Path())
+    scratch = out.resolve().with_name(f"{out.resolve().name}.run")
+    _train(own_recipe(files, models, seed, passes), run_dir or scratch, out, Path())
+    if not run_dir:
+        shutil.rmtree(scratch)
 
 
 @main.command()
@@ -155,7 +162,7 @@ def evaluate(
 ) -> None:
     """Score a model repository on CORPORA (all of ours by default) or on your own files."""
     from threatweave import Enricher
-    from threatweave_training.datasets.catalogue import load_corpus
+    from threatweave_training.datasets.catalogue import is_at_hand, load_corpus
     from threatweave_training.evaluate import evaluate_corpus
     from threatweave_training.linker.evaluate import score_owners
 
@@ -163,12 +170,15 @@ def evaluate(
         if owners:
             print_scores(owners.name, score_owners(enricher, owners, split))
         if not (corpora or owners):
-            corpora = tuple(name for name in _TEST_CORPORA if load_corpus(name, split, data_dir))
+            corpora = tuple(name for name in _TEST_CORPORA if is_at_hand(name, data_dir))
+            for name in sorted(set(_TEST_CORPORA) - set(corpora)):
+                click.echo(f"Leaving out {name}, which has no download.", err=True)
+            corpora = tuple(name for name in corpora if load_corpus(name, split, data_dir))
         for name in corpora:
-            parts, more = evaluate_corpus(enricher, name, split, data_dir)
-            print_scores(name, parts)
-            for title, figure in more.items():
-                click.echo(f"  {title.lower():<26}{figure}")
+            for task, (parts, more) in evaluate_corpus(enricher, name, split, data_dir).items():
+                print_scores(f"{name}: {task}", parts)
+                for title, figure in more.items():
+                    click.echo(f"  {title.lower():<26}{figure}")
 
 
 @main.command()

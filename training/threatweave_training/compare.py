@@ -44,7 +44,7 @@ def compare(name: str, folder: Path, data_dir: Path, console: Console) -> Iterat
             fit(run, console)
             build_repository(run, models, console)
         with Enricher(models=models, sensitive=True) as enricher:
-            result = evaluate_corpus(enricher, recipe.test, "test", data_dir)
+            result, *_ = evaluate_corpus(enricher, recipe.test, "test", data_dir).values()
         row = _row(variant, result, first or result)
         if not first:
             yield f"| {' | '.join(row)} |\n{'|---' * len(row)}|"

@@ -9,12 +9,9 @@ from typing import NamedTuple
 from threatweave import Enricher
 from threatweave.domain.errors import SetupError
 from threatweave_training.datasets.attack import load_attack
-from threatweave_training.datasets.catalogue import corpus_folder, load_corpus
+from threatweave_training.datasets.catalogue import CORPORA, corpus_folder, load_corpus
 from threatweave_training.datasets.examples import Example, Split
-from threatweave_training.scores import Counts, multi_label_scores
-
-Scores = dict[str, list[Counts]]
-"""For each part of a task, the counts of each document."""
+from threatweave_training.scores import Counts, Scores, multi_label_scores
 
 _SENTENCES_PER_DOCUMENT = 20
 
@@ -25,17 +22,22 @@ class Evaluation(NamedTuple):
     """Further figures, ready to print."""
 
 
-def evaluate_corpus(enricher: Enricher, name: str, split: Split, data_dir: Path) -> Evaluation:
-    """Scores a corpus's names, or its labels if it marks no name."""
-    examples = load_corpus(name, split, data_dir)
+def evaluate_corpus(
+    enricher: Enricher, name: str, split: Split, data_dir: Path
+) -> dict[str, Evaluation]:
+    """Scores a corpus's `names`, or its `labels` if it marks no name. A user's file gets both."""
+    examples, results = load_corpus(name, split, data_dir), {}
     if not examples:
         raise SetupError(f"{name} has no {split} split")
     if examples[0].complete_types:
-        training = load_corpus(name, "train", data_dir)
-        return Evaluation(score_names(enricher, examples, training), {})
-    is_attack = examples[0].scheme == "attack"
-    successors = load_attack(corpus_folder(data_dir, "attack")).successors if is_attack else {}
-    return score_labels(enricher, examples, successors)
+        training = load_corpus(name, "train", data_dir) if name in CORPORA else []
+        results["names"] = Evaluation(score_names(enricher, examples, training), {})
+    labelled = [example for example in examples if example.labels is not None]
+    if labelled and not (results and name in CORPORA):
+        is_attack = labelled[0].scheme == "attack"
+        successors = load_attack(corpus_folder(data_dir, "attack")).successors if is_attack else {}
+        results["labels"] = score_labels(enricher, labelled, successors)
+    return results
 
 
 def _documents(examples: Sequence[Example]) -> Iterator[list[Example]]:
@@ -81,9 +83,10 @@ def score_names(
             for mention in event.entity.mentions
         }
         parts = {"all": found | wanted}
-        parts["not in its train split"] = {
-            span for span in found | wanted if result.text[span[0] : span[1]].lower() not in seen
-        }
+        if seen:
+            parts["not in its train split"] = {
+                span for span in parts["all"] if result.text[span[0] : span[1]].lower() not in seen
+            }
         for name in sorted(set(classes.values())):
             parts[name] = {span for span in found | wanted if span[2] == name}
         for name, part in parts.items():

@@ -38,8 +38,8 @@ def build_repository(run: Run, target: Path, console: Console) -> dict[str, floa
     seal(draft, manifest)
     with console.status("Calibrating"):
         manifest.calibrations = Calibrator(run, draft).calibrations()
-    if run.recipe.linker:
-        manifest.calibrations["identity"], linker_errors = build_linker(run, draft, console)
+    if linker := run.recipe.linker:
+        manifest.calibrations["identity"], linker_errors = build_linker(run, linker, draft, console)
         errors |= linker_errors
     seal(draft, extend(run.base, draft, manifest) if run.base else manifest)
     shutil.copytree(draft, target, dirs_exist_ok=True)

@@ -12,9 +12,9 @@ from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
 from threatweave.features.windows import cut_windows, tokenize
-from threatweave.inference.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle
+from threatweave.inference.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle, file_digest
 from threatweave_training.augment import with_altered_copies
-from threatweave_training.datasets.catalogue import load_corpus
+from threatweave_training.datasets.catalogue import CORPORA, load_corpus
 from threatweave_training.datasets.examples import Example
 from threatweave_training.export.extend import encoder_width, refuse_taken_names
 from threatweave_training.labels import LabelPlan, LabelSpace, plan_labels
@@ -71,9 +71,12 @@ class Run:
 
     def _resume(self) -> None:
         saved = torch.load(self.folder / _CHECKPOINT, map_location="cpu")
-        self.stage, self.step, self.optimizer_state = saved["place"]
-        if saved["settings"] != self._settings():
-            raise SetupError(f"{self.folder} was started with another recipe: choose a new folder")
+        self.stage, self.step, self.optimizer_state = saved.get("place", (0, 0, None))
+        if saved.get("settings") != self._settings() or saved.get("files", {}) != self._files():
+            raise SetupError(
+                f"{self.folder} was started with another recipe or other files: "
+                "delete it, or choose a new folder with --run"
+            )
         self.tokenizer = Tokenizer.from_file(str(self.folder / TOKENIZER_FILE))
         self.labels = msgspec.json.decode((self.folder / _LABELS).read_bytes(), type=LabelPlan)
         if not self.base:
@@ -93,10 +96,16 @@ class Run:
         base = self.base and self.base.version
         return msgspec.json.encode([*parts, recipe.stages[:begun], base]).decode()
 
+    def _files(self) -> dict[str, str]:
+        """Of the user's own, whose edits would otherwise go unlearned."""
+        names = {name for stage in self.recipe.stages for name in stage.sources} - CORPORA.keys()
+        return {name: file_digest(Path(name)) for name in names if Path(name).is_file()}
+
     def save(self) -> None:
         state = {
             "place": (self.stage, self.step, self.optimizer_state),
             "settings": self._settings(),
+            "files": self._files(),
             "heads": self.heads.state_dict(),
         }
         if self.encoder:

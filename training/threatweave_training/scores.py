@@ -46,6 +46,10 @@ class Counts:
         return "P {:.1f}  R {:.1f}  F1 {:.1f}".format(*shares) + f"  n {self.wanted}"
 
 
+Scores = dict[str, list[Counts]]
+"""For each part of a task, the counts of each document."""
+
+
 def _redrawn_f1(documents: Sequence[Counts]) -> NDArray[np.float64]:
     """Micro-F1 of each bootstrap draw. Lists of one length get the same draws."""
     table = np.array([(2 * counts.right, counts.found + counts.wanted) for counts in documents])

@@ -82,6 +82,12 @@ def corpus_folder(data_dir: Path, upstream: str) -> Path:
     return folder
 
 
+def is_at_hand(name: str, data_dir: Path) -> bool:
+    """Whether the corpus is ours, is there, or can be downloaded."""
+    upstream, _ = CORPORA[name]
+    return not upstream or upstream in UPSTREAMS or (data_dir / upstream).exists()
+
+
 def load_corpus(name: str, split: Split, data_dir: Path) -> list[Example]:
     """`name` is one of ours, or the path of a user's file."""
     if name not in CORPORA:

@@ -78,10 +78,10 @@ def train_linker(
     }
 
 
-def build_linker(run: Run, folder: Path, console: Console) -> tuple[Calibration, dict[str, float]]:
+def build_linker(
+    run: Run, recipe: LinkerRecipe, folder: Path, console: Console
+) -> tuple[Calibration, dict[str, float]]:
     """Needs the folder's encoder, and a manifest of today's format to go with the result."""
-    recipe, seed = run.recipe.linker, run.recipe.schedule.seed
-    if recipe is None:
-        raise SetupError("the recipe has no `linker`")
+    seed = run.recipe.schedule.seed
     pages = recipe_pages(recipe, seed, PageEncoder(folder, run.tokenizer, console))
     return train_linker(pages, recipe, seed, folder, console)

@@ -11,9 +11,7 @@ from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
 from threatweave.domain.events import Identity
 from threatweave.extract.cache import package_folder
 from threatweave_training.linker.labelled import read_labelled
-from threatweave_training.scores import Counts
-
-Scores = dict[str, list[Counts]]
+from threatweave_training.scores import Counts, Scores
 
 
 def pair_counts(groups: Iterable[Identity], owners: Mapping[Identifier, str]) -> Counts:
