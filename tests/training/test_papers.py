@@ -1,12 +1,14 @@
 """A tiny run of every variant of each paper's recipe, from training to Triton."""
 
 import re
+import shutil
 
 import pytest
 import torch
 
 from tests.training import tiny
 from threatweave import Enricher
+from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave.inference.server import LocalTriton
 from threatweave_training.recipe import RECIPES, load_recipe
 
@@ -63,6 +65,17 @@ def test_each_variant_learns_and_triton_serves_the_papers_own(folder, paper):
         there.check()
         served = [each.to_dicts() for each in there.enrich_many(TEXTS)]
     assert served == [each.to_dicts() for each in Enricher(**options).enrich_many(TEXTS)]
+
+
+def test_a_repository_replaces_the_one_in_its_folder(folder, tmp_path):
+    shutil.copytree(SHIPPED_REPOSITORY, tmp_path / "gpu")
+    shutil.copytree(SHIPPED_REPOSITORY, tmp_path / "cpu")
+    places = ("--run", tmp_path / "run", "--out", tmp_path / "cpu", "--data-dir", folder / "data")
+    tiny.command("train", shrunk("bert-bigru-crf", folder), *places)
+    tiny.command("fp16", tmp_path / "gpu", "--models", tmp_path / "cpu")
+    for name in ("cpu", "gpu"):
+        served = {path.parent.name for path in (tmp_path / name).glob("*/config.pbtxt")}
+        assert served == {"encoder", "ner", "read_sentences"}
 
 
 def test_an_unknown_variant_is_named(folder):

@@ -154,4 +154,7 @@ def test_a_product_that_int8_would_ruin_stays_in_fp32():
 
 def test_only_corpora_without_a_download_can_be_out_of_reach(tmp_path):
     (tmp_path / "tags-zh").mkdir()
-    assert [name for name in CORPORA if not is_at_hand(name, tmp_path)] == ["report-topics-zh"]
+    assert [name for name in CORPORA if not is_at_hand(name, tmp_path)] == [
+        "report-topics-zh",
+        "reports-zh",
+    ]

@@ -10,8 +10,10 @@ from tests.training.tiny import command
 from threatweave import Enricher
 from threatweave.inference.server import LocalTriton
 from threatweave_training import fit
-from threatweave_training.recipe import load_recipe
+from threatweave_training.datasets.examples import Example
+from threatweave_training.recipe import Teacher, load_recipe
 from threatweave_training.run import Run
+from threatweave_training.teacher import taught
 
 
 def train(folder, recipe="tiny.toml"):
@@ -95,3 +97,11 @@ def test_fp16_keeps_the_shipped_results(tmp_path):
     ):
         assert set(sure) <= {(event.entity.type, event.entity.value) for event in result.entities}
         assert groups == [group.members for group in result.document.identities]
+
+
+def test_a_teacher_marks_unlabelled_sentences(folder):
+    document = Example(text="Nothing else happened .\nZorb sent phishing mail to Peru .")
+    teacher = Teacher(models=str(folder / "models"), corpus="annoctr")
+    plain, marked = taught([document], teacher, folder / "data")
+    assert plain.spans == () and "malware" in plain.complete_types
+    assert marked.spans == ((0, 4, ("malware",)), (27, 31, ("location",)))

@@ -65,6 +65,13 @@ class ClassifierRecipe(Section, frozen=True):
     dev: tuple[str, ...] = ()
 
 
+class Teacher(Section, frozen=True):
+    models: str
+    """A model repository."""
+    corpus: str
+    """What it learned from."""
+
+
 class Source(Section, frozen=True):
     passes: Annotated[float, Meta(gt=0)] = 1.0
     empty_share: Share = 1.0
@@ -75,6 +82,8 @@ class Source(Section, frozen=True):
     """The chance that a name is swapped for another of its type."""
     eda: Annotated[int, Meta(ge=0)] = 0
     """How many altered copies to add of each sentence with a rare label."""
+    teacher: Teacher | None = None
+    """Marks the names, in a corpus that has none."""
 
 
 class OpenTypes(Section, frozen=True):

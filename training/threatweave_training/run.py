@@ -28,6 +28,7 @@ from threatweave_training.models.heads import Heads
 from threatweave_training.recipe import Recipe, Source
 from threatweave_training.sampling import as_read, draw
 from threatweave_training.targets import Row
+from threatweave_training.teacher import taught
 
 _CHECKPOINT, _LABELS = "checkpoint.pt", "labels.json"
 
@@ -139,10 +140,14 @@ class Run:
         return {
             name: [
                 replace(row, text=as_read(row.text))
-                for row in draw(source, load_corpus(name, "train", self.data_dir), rng)
+                for row in draw(source, self._examples(name, source), rng)
             ]
             for name, source in sources.items()
         }
+
+    def _examples(self, name: str, source: Source) -> list[Example]:
+        examples = load_corpus(name, "train", self.data_dir)
+        return list(taught(examples, source.teacher, self.data_dir)) if source.teacher else examples
 
     def _drawn(self, stage: int) -> dict[str, list[Example]]:
         """Kept on disk, so that a resumed stage sees the same sentences if a corpus changes."""

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from threatweave.domain.errors import SetupError
-from threatweave_training.datasets import annoctr, attack, token_corpora, topics, tram, written
+from threatweave_training.datasets import (
+    annoctr,
+    attack,
+    token_corpora,
+    topics,
+    tram,
+    unlabelled,
+    written,
+)
 from threatweave_training.datasets.examples import OWN_DATA, Example, Split
 from threatweave_training.datasets.files import own_file
 
@@ -44,6 +52,7 @@ CORPORA: dict[str, tuple[str | None, Callable[[Path, Split], list[Example]]]] = 
     "nd-ner": ("nd-ner", token_corpora.nd_ner),
     "report-topics-en": ("annoctr", topics.report_topics),
     "report-topics-zh": ("reports-zh", topics.report_topics),
+    "reports-zh": ("reports-zh", unlabelled.reports_zh),
     "security-ner-zh": ("security-ner-zh", token_corpora.security_ner_zh),
     "tags-zh": ("tags-zh", topics.tags_zh),
     "tram": ("tram", tram.tram),

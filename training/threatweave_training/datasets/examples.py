@@ -1,10 +1,14 @@
 """The form that every corpus is read into."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from threatweave.features.sentences import split_sentences
 
 Split = Literal["train", "dev", "test"]
 EVERY_SCHEME = "*"
@@ -42,3 +46,16 @@ def without_repeats(examples: Iterable[Example], seen: Iterable[Example] = ()) -
             texts.add(example.text)
             kept.append(example)
     return kept
+
+
+def sentences_of(example: Example) -> Iterator[Example]:
+    """As serving reads a text. Each sentence takes the whole text's labels."""
+    inside = {place for start, end, _ in example.spans for place in range(start + 1, end)}
+    starts = [each.start for each in split_sentences(example.text)[1:] if each.start not in inside]
+    for first, last in pairwise([0, *starts, len(example.text)]):
+        spans = tuple(
+            LabelledSpan(start - first, end - first, types)
+            for start, end, types in example.spans
+            if first <= start < last
+        )
+        yield replace(example, text=example.text[first:last], spans=spans)

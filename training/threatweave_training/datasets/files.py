@@ -11,10 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from threatweave.domain.errors import BadInputError, SetupError
-from threatweave.features.sentences import split_sentences
 from threatweave.ingest.decoding import decode_text
 from threatweave_training.datasets.bio import Sentence, to_example
-from threatweave_training.datasets.examples import Example, LabelledSpan, Split
+from threatweave_training.datasets.examples import Example, LabelledSpan, Split, sentences_of
 
 OWN_SCHEME = "own"
 _DEV_EVERY = 8
@@ -86,19 +85,6 @@ def _examples(path: Path) -> Iterator[Example]:
             raise SetupError(f"{path}:{number}: {error}") from error
 
 
-def _sentences(example: Example) -> Iterator[Example]:
-    """As serving reads a text. Each sentence takes the whole text's labels."""
-    inside = {place for start, end, _ in example.spans for place in range(start + 1, end)}
-    starts = [each.start for each in split_sentences(example.text)[1:] if each.start not in inside]
-    for first, last in pairwise([0, *starts, len(example.text)]):
-        spans = tuple(
-            LabelledSpan(start - first, end - first, types)
-            for start, end, types in example.spans
-            if first <= start < last
-        )
-        yield replace(example, text=example.text[first:last], spans=spans)
-
-
 def marked_types(examples: Sequence[Example]) -> list[str]:
     return sorted({name for example in examples for span in example.spans for name in span.types})
 
@@ -115,4 +101,6 @@ def own_file(path: Path, split: Split) -> list[Example]:
         if split == "test"
         or (split == "dev") == (zlib.crc32(example.text.encode()) % _DEV_EVERY == 0)
     ]
-    return [part for row in examples for part in _sentences(row)] if split == "train" else examples
+    return (
+        [part for row in examples for part in sentences_of(row)] if split == "train" else examples
+    )

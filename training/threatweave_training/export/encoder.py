@@ -62,11 +62,20 @@ def _attention(graph: Builder, layer: Layer, states: str, mask: str) -> str:
     return _linear(graph, attended, layer.mix.weight, layer.mix(value_bias))
 
 
-def _layers(graph: Builder, encoder: Transformer, words: str, is_token: str) -> str:
+def _words(graph: Builder, encoder: Encoder, ids: str) -> str:
+    rows, scales = quantize_rows(encoder.table)
+    words = graph.add("Gather", graph.constant(rows, EMBEDDINGS), ids)
+    words = graph.add("Cast", words, to=TensorProto.FLOAT)
+    return graph.add("Mul", words, graph.add("Gather", scales, ids))
+
+
+def _layers(graph: Builder, encoder: Transformer, is_token: str) -> str:
     steps = graph.add("Shape", "input_ids", start=1)
     positions = graph.add("Slice", encoder.positions, np.zeros(1, np.int64), steps)
+    positions = graph.add("Unsqueeze", positions, np.array([1]))
+    # Transposing the states instead makes ONNX Runtime crash as it loads the fp16 copy on a CPU.
+    words = _words(graph, encoder, graph.add("Transpose", "input_ids"))
     states = _normalised(graph, encoder.input_norm, words, positions)
-    states = graph.add("Transpose", states, perm=[1, 0, 2])
     if encoder.lift:
         states = _linear(graph, states, encoder.lift.weight, encoder.lift.bias)
     mask = _score_mask(graph, is_token, encoder.shape.heads)
@@ -82,13 +91,11 @@ def _layers(graph: Builder, encoder: Transformer, words: str, is_token: str) -> 
 
 def encoder_graph(encoder: Encoder) -> onnx.ModelProto:
     graph = Builder("encoder")
-    rows, scales = quantize_rows(encoder.table)
-    words = graph.add("Gather", graph.constant(rows, EMBEDDINGS), "input_ids")
-    words = graph.add("Cast", words, to=TensorProto.FLOAT)
-    states = graph.add("Mul", words, graph.add("Gather", scales, "input_ids"))
     is_token = graph.add("Not", graph.add("Equal", "input_ids", np.int32(PAD_ID)))
     if isinstance(encoder, Transformer):
-        states = _layers(graph, encoder, states, is_token)
+        states = _layers(graph, encoder, is_token)
+    else:
+        states = _words(graph, encoder, "input_ids")
     keep = graph.add("Cast", is_token, to=TensorProto.FLOAT)
     graph.add("Mul", states, graph.add("Unsqueeze", keep, np.array([2])), output="hidden")
 

@@ -12,7 +12,7 @@ from threatweave.inference.bundle import TOKENIZER_FILE, Bundle
 from threatweave.inference.protocol import ENCODER
 from threatweave_training.export.graphs import Builder
 from threatweave_training.export.quantize import replace_nodes
-from threatweave_training.export.repository import seal, write_model
+from threatweave_training.export.repository import clear_models, seal, write_model
 
 
 def dequantize(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -35,6 +35,7 @@ def write_fp16(source: Path, target: Path) -> None:
     """The encoder, which is nearly all of the work, in fp16; the small heads in fp32."""
     bundle = Bundle(source)
     bundle.verify(*bundle.manifest.files)
+    clear_models(target)
     target.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source / TOKENIZER_FILE, target / TOKENIZER_FILE)
     for name, path in bundle.models.items():

@@ -1,6 +1,8 @@
 """Writes a Triton model repository: weights, configurations and the manifest."""
 
+import shutil
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -13,7 +15,7 @@ from threatweave.inference.bundle import (
     Manifest,
     file_digest,
 )
-from threatweave.inference.protocol import ENCODER, MAX_BATCH_ROWS, ensembles_of
+from threatweave.inference.protocol import ENCODER, ENSEMBLES, MAX_BATCH_ROWS, ensembles_of
 from threatweave_training.export.graphs import EMBEDDINGS
 
 _TYPES: dict[int, str] = {TensorProto.FLOAT: "TYPE_FP32", TensorProto.INT32: "TYPE_INT32"}
@@ -21,6 +23,13 @@ _TYPES: dict[int, str] = {TensorProto.FLOAT: "TYPE_FP32", TensorProto.INT32: "TY
 
 def model_path(folder: Path, name: str) -> Path:
     return folder / name / "1" / "model.onnx"
+
+
+def clear_models(folder: Path) -> None:
+    """Those of an earlier repository here, which would be served beside the new ones."""
+    if (folder / MANIFEST_FILE).is_file():
+        for name in {ENCODER, "conre", *ENSEMBLES, *chain(*ENSEMBLES.values())}:
+            shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def write_model(folder: Path, name: str, model: onnx.ModelProto) -> None:
