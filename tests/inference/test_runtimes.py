@@ -45,6 +45,11 @@ def test_chinese_names(enricher):
     assert found(enricher.enrich(REPORT_ZH)) >= {("threat_actor", "海莲花"), ("location", "越南")}
 
 
+def test_a_product_and_its_version_in_one_word(enricher):
+    result = enricher.enrich("WordPress4.7.1版本存在SQL注入漏洞。")
+    assert found(result) >= {("software", "WordPress"), ("version", "4.7.1版本")}
+
+
 @pytest.mark.parametrize("text", [REPORT, REPORT_ZH])
 def test_techniques_with_their_sentence_and_tactic(enricher, text):
     techniques = labels(enricher.enrich(text))

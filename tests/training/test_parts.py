@@ -12,7 +12,7 @@ from tests.training import tiny
 from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_TYPES
 from threatweave.domain.errors import SetupError
 from threatweave.features.windows import cut_windows
-from threatweave.inference.bundle import Bundle
+from threatweave.inference.bundle import Bundle, LabelInfo
 from threatweave.inference.location import SHIPPED_REPOSITORY
 from threatweave_training.datasets.attack import Attack
 from threatweave_training.datasets.catalogue import CORPORA, check_out, is_at_hand, load_corpus
@@ -58,6 +58,12 @@ def test_procedures_revoked_ids_and_bare_parents(tmp_path):
     positive, _ = space.targets(Example(text="", labels=frozenset({"T1193"})))
     _, negative = space.targets(Example(text="", labels=frozenset({"T1566"})))
     assert (positive.tolist(), negative.tolist()) == ([False, True, True], [True, False, False])
+
+
+def test_a_bare_topic_has_none_of_its_children():
+    space = LabelSpace([LabelInfo(scheme="topic", id=n, name=n) for n in ("a", "a.b")], {})
+    _, negative = space.targets(Example(text="", scheme="topic", labels=frozenset({"a"})))
+    assert negative.tolist() == [False, True]
 
 
 def test_cdtier_tests_on_no_training_sentence(tmp_path):

@@ -81,7 +81,9 @@ class LabelSpace:
         positive = self._mask(scheme, written)
         if scheme == EVERY_SCHEME:
             return positive, ~positive
-        # A bare parent leaves open which of its children holds.
-        bare = self._mask(scheme, frozenset(label for label in written if "." not in label))
-        negative = ~positive & ~bare[self._parents] & (self._schemes == scheme)
+        negative = ~positive & (self._schemes == scheme)
+        # A bare technique leaves open which of its children holds. A bare topic has none of them.
+        if scheme == "attack":
+            bare = self._mask(scheme, frozenset(label for label in written if "." not in label))
+            negative &= ~bare[self._parents]
         return positive, negative if complete is None else negative & self._mask(scheme, complete)

@@ -24,6 +24,8 @@ from threatweave.inference.protocol import Runtime, Tensors
 _DECODED_ROWS = 192
 _DECODED_TOKENS = 4096
 
+_Mark = tuple[int, int, str, float]
+"""Start, end, type and confidence."""
 _Answered = tuple[list[int], Tensors]
 """A request's rows, and its answer."""
 
@@ -55,7 +57,7 @@ def read(
     rows = [place[0][1].ids for place in places]
 
     label_logits = np.empty((len(rows), len(manifest.labels)), np.float32)
-    names: list[list[Finding]] = [[] for _ in texts]
+    marks: list[list[_Mark]] = [[] for _ in texts]
     decoded = [
         (layer, np.array(layer.transitions, dtype=np.float32), manifest.calibrations[layer.name])
         for layer in manifest.tag_layers
@@ -73,13 +75,10 @@ def read(
                 for text_index, window in places[indices[span.row]]:
                     if confidence >= calibration.threshold and span.first in window.own:
                         start, end = window.offsets[span.first, 0], window.offsets[span.last, 1]
-                        names[text_index].append(
-                            _name(texts[text_index], int(start), int(end), entity_type, confidence)
-                        )
-    # Which spans are decoded together must not show in their order.
+                        marks[text_index].append((int(start), int(end), entity_type, confidence))
     return [
-        Reading(each, label_logits[text_rows], sorted(found, key=_surest_first))
-        for each, text_rows, found in zip(windows, rows_of_texts, names, strict=True)
+        Reading(each, label_logits[text_rows], _names(text, marked))
+        for each, text_rows, text, marked in zip(windows, rows_of_texts, texts, marks, strict=True)
     ]
 
 
@@ -124,6 +123,15 @@ def _surest_first(name: Finding) -> tuple[float, int]:
     return -name.confidence, name.start
 
 
-def _name(text: str, start: int, end: int, entity_type: str, confidence: float) -> Finding:
-    start, end = whole_words(text, start, end)
-    return Finding(entity_type, " ".join(text[start:end].split()), start, end, "model", confidence)
+def _names(text: str, marks: Sequence[_Mark]) -> list[Finding]:
+    """Each takes whole words, except that a product and its version may share one: "Struts2.3"."""
+    joints = {start for start, _, kind, _ in marks if kind == "version" and text[start].isdigit()}
+    joints &= {end for _, end, kind, _ in marks if kind != "version"}
+    names = []
+    for first, last, kind, confidence in marks:
+        start, end = whole_words(text, first, last)
+        start, end = first if first in joints else start, last if last in joints else end
+        value = " ".join(text[start:end].split())
+        names.append(Finding(kind, value, start, end, "model", confidence))
+    # Which spans are decoded together must not show in their order.
+    return sorted(names, key=_surest_first)
