@@ -5,7 +5,6 @@ import gzip
 import io
 import re
 import zlib
-from contextlib import suppress
 
 from threatweave.domain.documents import ContentType
 from threatweave.domain.errors import BadInputError
@@ -19,7 +18,6 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252"),
 )
-_CONTROL_BYTES = bytes(range(32)).translate(None, b"\t\n\r")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{6,}+={0,2}\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PROLOGUE = r"[\s\ufeff]*(?:<\?xml[^>]*>\s*)?(?>(?:<!--.*?-->\s*)*)"
@@ -32,11 +30,6 @@ _HTML_FRAGMENT = re.compile(
 
 
 def decode_text(data: bytes) -> str:
-    # Most content is plain UTF-8, and needs no guess. UTF-16 and binary data hold control bytes.
-    if len(data.translate(None, _CONTROL_BYTES)) == len(data):
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
-
     import chardet
 
     # What fits no encoding is most often UTF-8 with a damaged byte.
