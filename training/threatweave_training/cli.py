@@ -68,12 +68,12 @@ def download(data_dir: Path) -> None:
 
 
 def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
+    from threatweave_training.export.repository import refuse_overwriting
     from threatweave_training.fit import fit
     from threatweave_training.pipeline import build_repository
     from threatweave_training.run import Run
 
-    if out.resolve() == Path(recipe.encoder.pretrained).resolve():
-        raise SetupError("--out would overwrite the models that the run starts from")
+    refuse_overwriting(Path(recipe.encoder.pretrained), out)
     console = new_console()
     with console.status("Reading the corpora"):
         run = Run(run_dir, recipe, data_dir)

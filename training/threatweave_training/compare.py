@@ -13,22 +13,18 @@ from threatweave_training.fit import fit
 from threatweave_training.pipeline import build_repository
 from threatweave_training.recipe import load_recipe
 from threatweave_training.run import Run
-from threatweave_training.scores import Counts, f1_gap_interval, f1_interval
+from threatweave_training.scores import Counts, f1_cell
 
 
 def _row(variant: str, result: Evaluation, first: Evaluation) -> dict[str, str]:
     documents, first_documents = result.parts["all"], first.parts["all"]
     total = sum(documents, Counts())
-    low, high = f1_interval(documents)
-    gap = total.f1 - sum(first_documents, Counts()).f1
-    gap_low, gap_high = f1_gap_interval(documents, first_documents)
-    against = f"{100 * gap:+.1f} ({100 * gap_low:+.1f} to {100 * gap_high:+.1f})"
     return {
         "Variant": variant,
         "Precision": f"{100 * total.precision:.1f}",
         "Recall": f"{100 * total.recall:.1f}",
-        "F1": f"{100 * total.f1:.1f} ({100 * low:.1f} to {100 * high:.1f})",
-        "F1 against the first": "" if result is first else against,
+        "F1": f1_cell(documents),
+        "F1 against the first": "" if result is first else f1_cell(documents, first_documents),
     } | result.more
 
 

@@ -9,7 +9,7 @@ from threatweave.inference.bundle import TOKENIZER_FILE, Manifest, TagLayer
 from threatweave_training.calibrate import Calibrator
 from threatweave_training.export.extend import extend
 from threatweave_training.export.reader import export_reader
-from threatweave_training.export.repository import clear_models, seal
+from threatweave_training.export.repository import publish, seal
 from threatweave_training.linker.build import build_linker
 from threatweave_training.run import Run
 
@@ -42,7 +42,6 @@ def build_repository(run: Run, target: Path, console: Console) -> dict[str, floa
         manifest.calibrations["identity"], linker_errors = build_linker(run, linker, draft, console)
         errors |= linker_errors
     seal(draft, extend(run.base, draft, manifest) if run.base else manifest)
-    clear_models(target)
-    shutil.copytree(draft, target, dirs_exist_ok=True)
+    publish(draft, target)
     shutil.rmtree(draft)
     return errors

@@ -73,6 +73,13 @@ def f1_gap_interval(documents: Sequence[Counts], others: Sequence[Counts]) -> tu
     return _interval(_redrawn_f1(documents) - _redrawn_f1(others))
 
 
+def f1_cell(documents: list[Counts], others: list[Counts] | None = None) -> str:
+    """F1, or its lead over the others, with the 95% interval."""
+    f1, sign = sum(documents, Counts()).f1 - sum(others or [], Counts()).f1, "+" if others else ""
+    low, high = f1_gap_interval(documents, others) if others else f1_interval(documents)
+    return f"{100 * f1:{sign}.1f} ({100 * low:{sign}.1f} to {100 * high:{sign}.1f})"
+
+
 def multi_label_scores(found: Sequence[Set[str]], wanted: Sequence[Set[str]]) -> dict[str, str]:
     """Over the labels that some document wants. Accuracy asks for a document's exact set."""
     pairs = list(zip(found, wanted, strict=True))

@@ -65,14 +65,17 @@ def _from_tokens(sentence: Sentence) -> Example:
     return to_example(sentence, text, {tag[2:]: (tag[2:],) for _, tag in sentence if tag != "O"})
 
 
-def _examples(path: Path) -> Iterator[Example]:
+def read_lines(path: Path) -> list[str]:
     try:
-        text = decode_text(path.read_bytes())
+        return re.split(r"\r\n?|\n", decode_text(path.read_bytes()))
     except (OSError, BadInputError) as error:
         raise SetupError(f"cannot read {path}: {error}") from error
+
+
+def _examples(path: Path) -> Iterator[Example]:
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     sentence: Sentence = []
-    for number, line in enumerate([*re.split(r"\r\n?|\n", text), ""], 1):
+    for number, line in enumerate([*read_lines(path), ""], 1):
         try:
             if not line.strip() or line.startswith("-DOCSTART-"):
                 yield from [_from_tokens(sentence)] if sentence else ()

@@ -1,6 +1,5 @@
 """Exports a trained part to int8, and checks it against torch."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,7 +16,7 @@ from threatweave_training.export.graphs import trace
 from threatweave_training.export.quantize import quantize
 from threatweave_training.export.repository import model_path, write_model
 
-# The export approximates GELU with tanh, and rounds a trained embedding table.
+# The export rounds a trained embedding table.
 _FP32_TOLERANCE = 2e-2
 _INT8_TOLERANCE = 0.15
 # Some encoders, such as ALBERT, have outliers that int8 cannot hold in every product.
@@ -56,7 +55,7 @@ def export_part(
     graph = graph or trace(module, for_checks[0], expected[0])
     fp32_error = relative_error(Session(graph.SerializeToString()), for_checks, expected)
     for worst_error in _WORST_PRODUCT_ERRORS:
-        write_model(*path, quantize(copy.deepcopy(graph), for_scales, worst_error))
+        write_model(*path, quantize(graph, for_scales, worst_error))
         int8_error = relative_error(Session(model_path(*path)), for_checks, expected)
         if int8_error <= _INT8_TOLERANCE:
             break

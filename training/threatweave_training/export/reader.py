@@ -44,11 +44,11 @@ def _scale_setters(run: Run) -> list[Tensors]:
     return [{"input_ids": ids} for ids in sample_windows(run, last)]
 
 
-def _export_encoder(run: Run, folder: Path) -> dict[str, float]:
+def _export_encoder(run: Run, folder: Path, samples: list[Tensors]) -> dict[str, float]:
     if run.encoder:
         graph = encoder_graph(run.encoder)
         place = (folder, ENCODER)
-        return {ENCODER: export_part(place, run.encoder, _scale_setters(run), ["hidden"], graph)}
+        return {ENCODER: export_part(place, run.encoder, samples, ["hidden"], graph)}
     source = Path(run.recipe.encoder.pretrained)
     shutil.copytree(source / ENCODER, folder / ENCODER, dirs_exist_ok=True)
     return {}
@@ -56,14 +56,15 @@ def _export_encoder(run: Run, folder: Path) -> dict[str, float]:
 
 def int8_encoder(run: Run) -> Session:
     """The encoder as it will be served."""
-    _export_encoder(run, run.folder)
+    _export_encoder(run, run.folder, _scale_setters(run) if run.encoder else [])
     return Session(model_path(run.folder, ENCODER))
 
 
 def export_reader(run: Run, folder: Path) -> dict[str, float]:
     """Returns the error of each model that it writes."""
-    errors = _export_encoder(run, folder)
-    hidden = list(map(Session(model_path(folder, ENCODER)), _scale_setters(run)))
+    samples = _scale_setters(run)
+    errors = _export_encoder(run, folder, samples)
+    hidden = list(map(Session(model_path(folder, ENCODER)), samples))
     if run.heads.taggers:
         emissions = [f"{tagger.name}_emissions" for tagger in run.recipe.taggers]
         errors["ner"] = export_part((folder, "ner"), _Taggers(run.heads.taggers), hidden, emissions)

@@ -9,6 +9,7 @@ import msgspec
 import onnx
 from onnx import TensorProto, external_data_helper
 
+from threatweave.domain.errors import SetupError
 from threatweave.inference.bundle import (
     MANIFEST_FILE,
     TOKENIZER_FILE,
@@ -30,6 +31,16 @@ def clear_models(folder: Path) -> None:
     if (folder / MANIFEST_FILE).is_file():
         for name in {ENCODER, "conre", *ENSEMBLES, *chain(*ENSEMBLES.values())}:
             shutil.rmtree(folder / name, ignore_errors=True)
+
+
+def refuse_overwriting(start: Path, out: Path) -> None:
+    if out.resolve() == start.resolve():
+        raise SetupError("--out would overwrite the models that the run starts from")
+
+
+def publish(draft: Path, target: Path) -> None:
+    clear_models(target)
+    shutil.copytree(draft, target, dirs_exist_ok=True)
 
 
 def write_model(folder: Path, name: str, model: onnx.ModelProto) -> None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
 from threatweave.domain.errors import SetupError
+from threatweave_training.datasets.files import read_lines
 from threatweave_training.linker.pages import FilledPage
 
 
@@ -35,7 +36,7 @@ class LabelledPage(Struct):
 
 def read_labelled(path: Path) -> list[LabelledPage]:
     pages = []
-    for number, line in enumerate(path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+    for number, line in enumerate(read_lines(path), 1):
         try:
             if line.strip():
                 pages.append(msgspec.json.decode(line, type=LabelledPage))

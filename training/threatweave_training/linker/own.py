@@ -11,7 +11,7 @@ from rich.console import Console
 
 from threatweave.domain.errors import SetupError
 from threatweave.inference.bundle import BUNDLE_FORMAT, Bundle
-from threatweave_training.export.repository import seal
+from threatweave_training.export.repository import publish, refuse_overwriting, seal
 from threatweave_training.linker.build import PageEncoder, Splits, recipe_pages, train_linker
 from threatweave_training.linker.labelled import read_labelled
 from threatweave_training.linker.pages import FilledPage, fill, read_page_file
@@ -53,8 +53,7 @@ def learn_linker(
     files: Sequence[Path], models: Path, out: Path, *, seed: int, alone: bool, console: Console
 ) -> None:
     """`out` changes only if all went well."""
-    if out.resolve() == models.resolve():
-        raise SetupError("--out would overwrite the models that the run starts from")
+    refuse_overwriting(models, out)
     base, recipe = Bundle(models), load_recipe("shipped").linker
     assert recipe
     base.verify(*base.manifest.files)
@@ -71,4 +70,4 @@ def learn_linker(
         calibration, _ = train_linker(pages, recipe, seed, draft, console)
         calibrations = base.manifest.calibrations | {"identity": calibration}
         seal(draft, replace(base.manifest, format=BUNDLE_FORMAT, calibrations=calibrations))
-        shutil.copytree(draft, out, dirs_exist_ok=True)
+        publish(draft, out)

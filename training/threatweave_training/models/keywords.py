@@ -77,7 +77,7 @@ def fit_keywords(
     for label in np.flatnonzero(positive.any(axis=0) & negative.any(axis=0) & bool(len(keys))):
         told = positive[:, label] | negative[:, label]
         svm = LinearSVC(C=_COST, dual=True, tol=0.05, max_iter=30, random_state=0)
-        # More rounds, which it asks for, change no score.
+        # It warns of stopping early, which keeps hundreds of fits quick.
         with warnings.catch_warnings(action="ignore"):
             svm.fit(matrix[told], positive[told, label], importance[told])
         weights[:, label], intercepts[label] = svm.coef_[0], svm.intercept_[0]

@@ -18,7 +18,7 @@ from threatweave_training.linker.paper.samples import Sample, page_samples
 from threatweave_training.models.encoder import pretrained_encoder
 from threatweave_training.models.transformer import Transformer
 from threatweave_training.recipe import read_recipe
-from threatweave_training.scores import Counts, f1_gap_interval, f1_interval
+from threatweave_training.scores import Counts, f1_cell
 
 
 class PairSet(NamedTuple):
@@ -48,13 +48,6 @@ def _scored(
     return [counts(page, list(islice(found, len(page)))) for page in pairs.test_pages]
 
 
-def _cell(pages: list[Counts], others: list[Counts] | None = None) -> str:
-    """F1, or its lead over the others, with the 95% interval."""
-    f1, sign = sum(pages, Counts()).f1 - sum(others or [], Counts()).f1, "+" if others else ""
-    low, high = f1_gap_interval(pages, others) if others else f1_interval(pages)
-    return f"{100 * f1:{sign}.1f} ({100 * low:{sign}.1f} to {100 * high:{sign}.1f})"
-
-
 def compare(name: str, console: Console) -> Iterator[str]:
     """The lines of a Markdown table. All variants share the recipe's encoder, pages and split."""
     base = read_recipe(PaperRecipe, name)
@@ -78,8 +71,8 @@ def compare(name: str, console: Console) -> Iterator[str]:
     for variant, recipe in variants.items():
         with console.status(f"Training {variant}"):
             scores = {s: _scored(recipe, (tokenizer, encoder), pairs, s) for s in recipe.shares}
-        cells = [_cell(scores[share]) if share in scores else "" for share in shares]
+        cells = [f1_cell(scores[share]) if share in scores else "" for share in shares]
         least = scores.get(shares[-1])
-        cells.append(_cell(least, first) if first and least else "")
+        cells.append(f1_cell(least, first) if first and least else "")
         yield f"| {variant} | {' | '.join(cells)} |"
         first = first or least
