@@ -33,11 +33,11 @@ import msgspec
 
 from benchmarks import ecosystem
 from threatweave.domain.clusters import ClusterEvent, PageEvidence, name_of
-from threatweave.identity.database import Database
-from threatweave.identity.keeper import Keeper
-from threatweave.identity.options import ClusterOptions
-from threatweave.identity.replica import BATCH, Entry, Replica, Topics
-from threatweave.identity.unions import Unions
+from threatweave.settings.clusters import ClusterOptions
+from threatweave.state.clusters.database import Database
+from threatweave.state.clusters.keeper import Keeper
+from threatweave.state.clusters.replica import BATCH, Entry, Replica, Topics
+from threatweave.state.clusters.unions import Unions
 
 if TYPE_CHECKING:
     from threatweave.settings import Settings
@@ -146,7 +146,7 @@ def catch_up(folder: Path, settings: "Settings | None" = None) -> dict[str, Any]
     figures: dict[str, Any] = {}
     records = len(FileTopic(folder / "evidence"))
     if settings:
-        from threatweave.runtime.clustering.topics import open_topics
+        from threatweave.state.clusters.topics import open_topics
     with (
         open_topics(settings) if settings else nullcontext(file_topics(folder)) as topics,
         new_writer(folder, topics, figures) as keeper,
@@ -156,9 +156,9 @@ def catch_up(folder: Path, settings: "Settings | None" = None) -> dict[str, Any]
 
 
 def catch_up_from_broker(folder: Path) -> Any:
-    from tests.runtime.harness import Stream
-    from tests.runtime.servers import broker
-    from threatweave.runtime.clustering.topics import open_topics
+    from tests.worker.harness import Stream
+    from tests.worker.servers import broker
+    from threatweave.state.clusters.topics import open_topics
 
     with broker() as address, Stream(address, folder) as service:
         with open_topics(service.settings) as topics:

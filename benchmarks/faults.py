@@ -18,11 +18,11 @@ from pathlib import Path
 
 import click
 
-from tests.runtime import servers
-from tests.runtime.campaign import Campaign, plan
-from tests.runtime.harness import Stream
-from tests.runtime.ledger import Ledger, settle, short_documents, with_bad_messages
-from threatweave.inference.server import LocalTriton
+from tests.worker import servers
+from tests.worker.campaign import Campaign, plan
+from tests.worker.harness import Stream
+from tests.worker.ledger import Ledger, settle, short_documents, with_bad_messages
+from threatweave.serving.server import LocalTriton
 
 PAGE_BYTES = 100_000
 FLAT_GROWTH = 1.05

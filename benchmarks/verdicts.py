@@ -15,9 +15,9 @@ from threatweave.domain.entities import Verdict
 from threatweave.domain.errors import BadInputError
 from threatweave.extract.options import RuleOptions
 from threatweave.extract.rules import RuleExtractor
-from threatweave.extract.verdicts import Judge
 from threatweave.ingest.files import read_inputs
-from threatweave.ingest.text import parse
+from threatweave.ingest.text import open_doc
+from threatweave.stages.verdicts import VerdictStage
 
 DEV_PREFIXES = tuple("0123")
 NOT_FOUND = Verdict("unknown", "not extracted")
@@ -26,11 +26,13 @@ NOT_FOUND = Verdict("unknown", "not extracted")
 class Verdicts:
     def __init__(self) -> None:
         self._rules = RuleExtractor(RuleOptions())
-        self._judge = Judge()
+        self._judge = VerdictStage()
 
     def of(self, document: Document) -> dict[tuple[str, str], Verdict]:
-        parsed = parse(document)
-        return self._judge.verdicts(document, parsed, self._rules.find(parsed.text))
+        doc = open_doc(document)
+        doc.findings = self._rules.find(doc.text)
+        self._judge([doc])
+        return doc.verdicts
 
 
 def comparable(value: str) -> str:

@@ -8,6 +8,8 @@ import os
 
 import pytest
 
+from threatweave import Enricher
+
 
 @pytest.fixture(autouse=True)
 def no_user_settings(monkeypatch):
@@ -26,7 +28,7 @@ def backend(request):
 @pytest.fixture(scope="session")
 def broker(backend):
     """A broker's address."""
-    from tests.runtime import servers
+    from tests.worker import servers
 
     start = servers.kafka_container if backend == "containers" else servers.group_broker
     with start() as address:
@@ -36,8 +38,8 @@ def broker(backend):
 @pytest.fixture(scope="session")
 def triton(backend):
     """A real Triton on the shipped models, with its gRPC address at `.url`."""
-    from tests.runtime import servers
-    from threatweave.inference.server import LocalTriton
+    from tests.worker import servers
+    from threatweave.serving.server import LocalTriton
 
     with servers.triton_container() if backend == "containers" else LocalTriton() as server:
         yield server
@@ -46,9 +48,21 @@ def triton(backend):
 @pytest.fixture
 def stream(broker, tmp_path):
     """Fresh topics and a fresh group."""
-    from tests.runtime.harness import Stream
+    from tests.worker.harness import Stream
 
     with Stream(broker, tmp_path) as stream:
         yield stream
         for worker in stream.workers:
             print(worker.log)
+
+
+@pytest.fixture(scope="session")
+def in_process():
+    with Enricher(sensitive=True) as enricher:
+        yield enricher
+
+
+@pytest.fixture(scope="session")
+def on_triton(triton):
+    with Enricher(sensitive=True, triton=triton.url) as enricher:
+        yield enricher

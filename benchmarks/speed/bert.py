@@ -10,8 +10,8 @@ import transformers
 from onnx import TensorProto
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from threatweave.inference.pool import OrderedPool, usable_cores
-from threatweave.inference.sessions import Session
+from threatweave.serving.pool import OrderedPool, usable_cores
+from threatweave.serving.sessions import Session
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.models.encoder import pretrained_encoder
 from threatweave_training.recipe import EncoderRecipe

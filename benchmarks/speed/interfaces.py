@@ -10,7 +10,7 @@ from benchmarks.speed.recording import instant_triton
 from benchmarks.speed.run import Run, seconds, table
 from benchmarks.speed.service import service
 from benchmarks.speed.workloads import POSTS
-from threatweave.inference.server import LocalTriton
+from threatweave.serving.server import LocalTriton
 
 LATENCY_POSTS = 200
 

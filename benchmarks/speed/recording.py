@@ -21,13 +21,13 @@ from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
 from benchmarks.speed.workloads import Workload
 from threatweave import Enricher
-from threatweave.features.windows import PAD_ID
-from threatweave.inference import in_process
-from threatweave.inference.bundle import Bundle
-from threatweave.inference.caching import row_keys
-from threatweave.inference.pool import OrderedPool, usable_cores
-from threatweave.inference.protocol import ENCODER, Tensors
-from threatweave.inference.sessions import Session
+from threatweave.serving import in_process
+from threatweave.serving.bundle import Bundle
+from threatweave.serving.caching import row_keys
+from threatweave.serving.pool import OrderedPool, usable_cores
+from threatweave.serving.protocol import ENCODER, Tensors
+from threatweave.serving.sessions import Session
+from threatweave.text.windows import PAD_ID
 
 
 class Recording:

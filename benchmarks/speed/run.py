@@ -11,7 +11,7 @@ import click
 
 from benchmarks.speed.recording import Recording
 from benchmarks.speed.workloads import Workload, workloads
-from tests.runtime.harness import COMMAND
+from tests.worker.harness import COMMAND
 from threatweave import Enricher
 
 WARM_UP_KILOBYTES = 80

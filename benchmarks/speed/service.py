@@ -9,9 +9,9 @@ import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer
 
 from benchmarks.speed.workloads import Message
-from tests.runtime import servers
-from tests.runtime.harness import Stream
-from threatweave.runtime.clients import partitions_of, reader
+from tests.worker import servers
+from tests.worker.harness import Stream
+from threatweave.kafka.clients import partitions_of, reader
 
 
 @contextmanager

@@ -15,12 +15,12 @@ import numpy as np
 from benchmarks.speed.run import Run, table
 from benchmarks.speed.workloads import Workload
 from threatweave import Enricher
-from threatweave.features import pieces
-from threatweave.inference.bundle import Bundle
-from threatweave.inference.pool import usable_cores
-from threatweave.inference.protocol import ENCODER
-from threatweave.inference.sessions import Session
 from threatweave.ingest.fields import document_from_fields
+from threatweave.serving.bundle import Bundle
+from threatweave.serving.pool import usable_cores
+from threatweave.serving.protocol import ENCODER
+from threatweave.serving.sessions import Session
+from threatweave.text import pieces
 
 REPLAY, OTHER = "Replay", "Reconciling, events and JSON"
 # A sample belongs to the first of these whose file is on the stack.
@@ -28,12 +28,12 @@ STAGES = {
     REPLAY: ("/speed/recording.py",),
     "Parsing": ("/threatweave/ingest/",),
     "Rules": ("/threatweave/extract/rules.py",),
-    "Verdicts": ("/threatweave/extract/verdicts/",),
-    "Known names": ("/threatweave/extract/names/",),
-    "Linking, outside its models": ("/inference/linking.py",),
-    "Sentences, tokens and windows": ("/features/sentences.py", "/features/windows.py"),
-    "Decoding names": ("/inference/reading.py",),
-    "Labels": ("/inference/labels.py",),
+    "Verdicts": ("/stages/verdicts/",),
+    "Known names": ("/threatweave/knowledge/",),
+    "Linking, outside its models": ("/stages/owners/",),
+    "Sentences, tokens and windows": ("/text/sentences.py", "/text/windows.py"),
+    "Decoding names": ("/stages/reading.py",),
+    "Labels": ("/stages/labels.py",),
 }
 SAMPLE_SECONDS = 0.001
 POSTS_PER_BATCH = 256
@@ -61,7 +61,7 @@ def _sampled(enricher: Enricher, load: Workload) -> dict[str, float]:
         for first in range(0, len(load.messages), POSTS_PER_BATCH):
             messages = load.messages[first : first + POSTS_PER_BATCH]
             documents = (document_from_fields(message, kind="report") for message in messages)
-            for result in enricher.complete(list(map(enricher.preparer.prepare, documents))):
+            for result in enricher.complete(list(map(enricher.prepare, documents))):
                 msgspec.json.encode(result.events)
     finally:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)

@@ -10,27 +10,26 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from threatweave.assembly import Prepared, entities
+from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Document, Kind
-from threatweave.domain.events import (
-    DocumentEvent,
-    DocumentRef,
-    Enrichment,
-    EntityEvent,
-    stable_id,
-)
-from threatweave.extract.names import KnownNames
+from threatweave.domain.events import Enrichment
 from threatweave.extract.options import RuleOptions
-from threatweave.extract.rules import RuleExtractor
-from threatweave.extract.verdicts import Judge
-from threatweave.inference.location import SHIPPED_REPOSITORY
-from threatweave.inference.options import TritonOptions
-from threatweave.inference.reconcile import reconcile
-from threatweave.inference.results import NOTHING, ModelInput, ModelResult
 from threatweave.ingest.fields import document_from_fields
-from threatweave.ingest.text import parse
+from threatweave.ingest.text import open_doc
+from threatweave.knowledge import KnownNames
+from threatweave.serving.location import SHIPPED_REPOSITORY
+from threatweave.serving.models import Models, open_models
+from threatweave.serving.options import TritonOptions
+from threatweave.stages.base import Stage
+from threatweave.stages.events import events_of
+from threatweave.stages.labels import LabelStage
+from threatweave.stages.names.stage import NameStage
+from threatweave.stages.owners.stage import OwnerStage
+from threatweave.stages.reading import ReadingStage
+from threatweave.stages.rules import RuleStage
+from threatweave.stages.verdicts import VerdictStage
 
-__all__ = ["EnrichOptions", "Enricher", "Prepared", "Preparer"]
+__all__ = ["EnrichOptions", "Enricher"]
 
 Input = Document | Mapping[str, object] | str
 
@@ -63,35 +62,17 @@ class EnrichOptions(BaseModel):
         return {"url": triton} if isinstance(triton, str) else triton
 
 
-class Preparer:
-    """Parsing and rules: the part that needs no model, and that bad input can fail."""
-
-    def __init__(self, options: EnrichOptions, *, is_confined: bool = False) -> None:
-        self._is_confined = is_confined
-        self._rules = RuleExtractor(options.rules)
-        self._judge = Judge()
-        self._names = _known_names()
-
-    def prepare(self, document: Document) -> Prepared:
-        parsed = parse(document, is_confined=self._is_confined)
-        findings = self._rules.find(parsed.text)
-        origin = (document.id, document.kind, document.url, document.source, document.tlp)
-        return Prepared(
-            reference=DocumentRef(
-                id=document.id,
-                kind=document.kind,
-                url=document.url,
-                title=document.title or parsed.title,
-                published_at=document.published_at,
-                source=document.source,
-            ),
-            tlp=document.tlp,
-            fingerprint=stable_id(*origin, document.content_type, document.content),
-            parsed=parsed,
-            findings=findings,
-            verdicts=self._judge.verdicts(document, parsed, findings),
-            known_names=self._names.find(parsed.text),
-        )
+def _stages(options: EnrichOptions, models: Models | None) -> list[Stage]:
+    """Those after the rules, in order."""
+    if models is None:
+        return [NameStage(_known_names()), VerdictStage()]
+    return [
+        ReadingStage(models, sensitive=options.sensitive),
+        NameStage(_known_names()),
+        LabelStage(models.bundle.manifest),
+        VerdictStage(),
+        *([OwnerStage(models)] if "conre" in models.bundle.models else []),
+    ]
 
 
 class Enricher:
@@ -101,30 +82,39 @@ class Enricher:
     """
 
     def __init__(self, options: EnrichOptions | None = None, **fields: Any) -> None:
-        self.options = EnrichOptions(**{**dict(options or ()), **fields})
-        self.preparer = Preparer(self.options)
+        self.options = options = EnrichOptions(**{**dict(options or ()), **fields})
         self.models = {"rules": version("threatweave")}
         self._models = None
-        if not self.options.rules_only:
-            from threatweave.inference.caching import CachingRuntime
-            from threatweave.inference.models import Models
-
-            self._models = Models(self.options.models, self.options.triton, self.options.threads)
-            if cache_bytes := self.options.cache_mb * 2**20:
-                self._models.runtime = CachingRuntime(self._models.runtime, cache_bytes)
-            self.models |= dict.fromkeys(("ner", "classifier", "conre"), self._models.version)
+        if not options.rules_only:
+            self._models = open_models(
+                options.models, options.triton, options.threads, options.cache_mb
+            )
+            self.models |= dict.fromkeys(
+                ("ner", "classifier", "conre"), self._models.bundle.version
+            )
+        self._rules = RuleStage(options.rules)
+        self._stages = _stages(options, self._models)
 
     def enrich(self, document: Input, *, kind: Kind = "report") -> Enrichment:
         """`document` is plain text, or an input message as a dict. Raises BadInputError."""
-        return self.complete([self._prepare(document, kind)])[0]
+        return self.complete([self.prepare(document, kind=kind)])[0]
 
     def enrich_many(
         self, documents: Iterable[Input], *, kind: Kind = "report"
     ) -> Iterator[Enrichment]:
         """In order, and in batches, which is faster. A bad document raises in its turn."""
-        return self.complete_many(self._prepare(document, kind) for document in documents)
+        return self.complete_many(self.prepare(document, kind=kind) for document in documents)
 
-    def complete_many(self, documents: Iterable[Prepared | None]) -> Iterator[Enrichment]:
+    def prepare(self, document: Input, *, kind: Kind = "report", is_confined: bool = False) -> Doc:
+        """Parsing and rules: the part that needs no model, and that bad input can fail."""
+        if not isinstance(document, Document):
+            fields = document if isinstance(document, Mapping) else {"content": document}
+            document = document_from_fields(fields, kind=kind)
+        doc = open_doc(document, is_confined=is_confined)
+        self._rules([doc])
+        return doc
+
+    def complete_many(self, documents: Iterable[Doc | None]) -> Iterator[Enrichment]:
         """A None ends the batch early, for a feed that has gone quiet."""
         executor = ThreadPoolExecutor(_BATCHES_AT_ONCE, thread_name_prefix="batch")
         running: deque[Future[list[Enrichment]]] = deque()
@@ -136,22 +126,15 @@ class Enricher:
         finally:
             executor.shutdown(wait=False, cancel_futures=True)
 
-    def complete(self, documents: Sequence[Prepared]) -> list[Enrichment]:
-        """Runs the models. Raises UnavailableError rather than give a part of the result."""
-        results = [NOTHING] * len(documents)
-        if self._models:
-            texts = [
-                ModelInput(
-                    each.parsed,
-                    each.reference.title,
-                    each.findings,
-                    each.verdicts,
-                    is_report=each.reference.kind == "report",
-                )
-                for each in documents
-            ]
-            results = self._models.run(texts, sensitive=self.options.sensitive)
-        return [self._events(*pair) for pair in zip(documents, results, strict=True)]
+    def complete(self, docs: Sequence[Doc]) -> list[Enrichment]:
+        """Runs the other stages. Raises UnavailableError rather than give a part of the result."""
+        for stage in self._stages:
+            stage(docs)
+        floor = self.options.min_confidence
+        results = [events_of(doc, _known_names(), self.models, floor) for doc in docs]
+        for result in results if self.options.include_text else ():
+            result.document.text = result.text
+        return results
 
     def check(self) -> None:
         """Raises unless the models are up and belong with our tokenizer and labels."""
@@ -168,50 +151,16 @@ class Enricher:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _prepare(self, document: Input, kind: Kind) -> Prepared:
-        if not isinstance(document, Document):
-            fields = document if isinstance(document, Mapping) else {"content": document}
-            document = document_from_fields(fields, kind=kind)
-        return self.preparer.prepare(document)
 
-    def _events(self, prepared: Prepared, result: ModelResult) -> Enrichment:
-        text, floor = prepared.parsed.text, self.options.min_confidence
-        names = reconcile(text, prepared.findings, prepared.known_names, result.names)
-        shared: dict[str, Any] = {
-            "tlp": prepared.tlp,
-            "models": self.models,
-            "document": prepared.reference,
-        }
-        entity_events = [
-            EntityEvent(
-                event_id=stable_id("entity", prepared.fingerprint, entity.type, entity.value),
-                entity=entity,
-                **shared,
-            )
-            for entity in entities(prepared, names, _known_names())
-            if entity.confidence >= floor
-        ]
-        document_event = DocumentEvent(
-            event_id=stable_id("document", prepared.fingerprint),
-            entity_count=len(entity_events),
-            labels=[label for label in result.labels if label.score >= floor],
-            identities=[group for group in result.identities if group.score >= floor],
-            **shared,
-        )
-        if self.options.include_text:
-            document_event.text = text
-        return Enrichment(entity_events, document_event, text)
-
-
-def _batches(documents: Iterable[Prepared | None]) -> Iterator[tuple[list[Prepared], bool]]:
+def _batches(documents: Iterable[Doc | None]) -> Iterator[tuple[list[Doc], bool]]:
     """Each batch, and whether to read on before its results are given."""
-    batch: list[Prepared] = []
+    batch: list[Doc] = []
     characters = 0
     try:
         for document in documents:
             if document:
                 batch.append(document)
-                characters += len(document.parsed.text)
+                characters += len(document.text)
             if not document or characters >= _BATCH_CHARACTERS or len(batch) == _BATCH_DOCUMENTS:
                 yield batch, document is not None
                 batch, characters = [], 0

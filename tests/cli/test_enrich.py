@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from tests.inference.documents import REPORT
+from tests.serving.documents import REPORT
 from threatweave.cli.main import main
-from threatweave.inference.server import free_ports
+from threatweave.serving.server import free_ports
 
 COMMAND = str(Path(sys.executable).with_name("threatweave"))
 

@@ -5,7 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from tests.inference.documents import REPORT
+from tests.serving.documents import REPORT
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,7 +18,7 @@ def test_a_wheel_carries_the_models_and_runs_elsewhere(tmp_path):
         wheel.extractall(site)
     (tmp_path / "report.txt").write_text(REPORT)
     code = (
-        "from threatweave.inference.location import SHIPPED_REPOSITORY as models; print(models)\n"
+        "from threatweave.serving.location import SHIPPED_REPOSITORY as models; print(models)\n"
         "from threatweave.cli.main import main; main(['enrich', 'report.txt'])"
     )
     environment = os.environ | {"PYTHONPATH": str(site)}

@@ -4,11 +4,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.identity.world import encoded
-from tests.runtime.servers import DEADLINE_SECONDS, wait_until
-from threatweave.runtime.clustering import writer
-from threatweave.runtime.health import Health
-from threatweave.runtime.metrics import Metrics
-from threatweave.runtime.publisher import Record
+from tests.worker.servers import DEADLINE_SECONDS, wait_until
+from threatweave.kafka.publisher import Record
+from threatweave.state.clusters import writer
+from threatweave.telemetry.health import Health
+from threatweave.telemetry.metrics import Metrics
 
 
 class WriterThread:

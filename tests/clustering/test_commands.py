@@ -9,7 +9,7 @@ from tests.clustering.helpers import WriterThread, last_values, send
 from tests.identity.world import page, sets
 from threatweave.cli.main import main
 from threatweave.domain.errors import BadInputError
-from threatweave.runtime.clustering.query import parse_query
+from threatweave.state.clusters.query import parse_query
 
 ETHEREUM = "0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed"
 

@@ -7,9 +7,9 @@ import stat
 import pytest
 
 from tests.identity.world import World, page
-from threatweave.identity.options import ClusterOptions
-from threatweave.runtime.clustering.files import delete_unused_stores, writers_replica
 from threatweave.settings import Settings
+from threatweave.settings.clusters import ClusterOptions
+from threatweave.state.clusters.files import delete_unused_stores, writers_replica
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from contextlib import ExitStack, closing
 
 from tests.clustering.helpers import WriterThread, last_values, send, with_state_dir
 from tests.identity.world import encoded, live_clusters, page, sets
-from tests.runtime.harness import Stream
-from tests.runtime.kafka_gateway import KafkaGateway
-from threatweave.identity.batch import clusters_of
-from threatweave.runtime.clustering import topics
-from threatweave.runtime.publisher import Record
+from tests.worker.harness import Stream
+from tests.worker.kafka_gateway import KafkaGateway
+from threatweave.kafka.publisher import Record
+from threatweave.state.clusters import topics
+from threatweave.state.clusters.batch import clusters_of
 
 
 def reach(writer, stream, *clusters):

@@ -9,8 +9,8 @@ import yaml
 from packaging.requirements import Requirement
 
 from tests.deploy.programs import DOCKER
-from threatweave.runtime.worker import LEAVING_SECONDS
 from threatweave.settings import load_settings
+from threatweave.worker.process import LEAVING_SECONDS
 
 FILES = {path.name: yaml.safe_load(path.read_text()) for path in DOCKER.glob("compose*.yaml")}
 SERVICES = FILES["compose.yaml"]["services"] | FILES["compose.elastic.yaml"]["services"]

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.deploy.programs import DOCKER, program
-from tests.runtime.servers import free_port, is_listening, wait_until
+from tests.worker.servers import free_port, is_listening, wait_until
 
 pytestmark = pytest.mark.system
 

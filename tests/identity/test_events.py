@@ -207,7 +207,7 @@ def test_a_record_from_a_later_release_stops_the_writer(world, topic):
 
 @pytest.mark.parametrize(("batches_a_round", "events"), [(100, 1), (2, 3)])
 def test_a_backlog_is_published_in_rounds(world, monkeypatch, batches_a_round, events):
-    monkeypatch.setattr("threatweave.identity.replica.BATCH", 2)
-    monkeypatch.setattr("threatweave.identity.keeper.BATCHES_A_ROUND", batches_a_round)
+    monkeypatch.setattr("threatweave.state.clusters.replica.BATCH", 2)
+    monkeypatch.setattr("threatweave.state.clusters.keeper.BATCHES_A_ROUND", batches_a_round)
     world.settle()
     assert len(world.send(*(page(str(n), "a b") for n in range(12)))) == events

@@ -16,7 +16,7 @@ from threatweave.domain.events import (
     Identity,
     Mention,
 )
-from threatweave.identity.evidence import evidence_record, now_ms, read_evidence
+from threatweave.state.clusters.evidence import evidence_record, now_ms, read_evidence
 
 PROFILE = "Welcome\nPosted 2026-03-01: write to @heron_a or @heron_b for prices\nFooter"
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.identity.world import World, encoded, link, page, sets
 from threatweave.domain.errors import SetupError
-from threatweave.identity import store
+from threatweave.state.clusters import store
 
 NAME = "telegram:quiet_heron"
 
@@ -54,7 +54,7 @@ def test_neither_a_replay_nor_a_new_page_brings_it_back(world, tmp_path):
 
 
 def test_a_store_rebuilt_before_compaction_is_clean_too(world, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("threatweave.identity.replica.BATCH", 50)
+    monkeypatch.setattr("threatweave.state.clusters.replica.BATCH", 50)
     world.send(world.forget_record(NAME))
     folder = tmp_path_factory.mktemp("rebuilt")
     rebuilt = World(folder / "store.sqlite")

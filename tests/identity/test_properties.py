@@ -14,12 +14,12 @@ from tests.identity.reference import current, reference_clusters
 from tests.identity.world import MemoryTopic, World, link, page
 from threatweave.domain.clusters import AnalystLink, name_of
 from threatweave.domain.errors import UnavailableError
-from threatweave.identity import graph, indexing, keeper, policy, replica
-from threatweave.identity.batch import clusters_of
-from threatweave.identity.database import Database
-from threatweave.identity.explain import Explainer
-from threatweave.identity.options import ClusterOptions
-from threatweave.identity.replica import Topics, is_resumable
+from threatweave.settings.clusters import ClusterOptions
+from threatweave.state.clusters import graph, indexing, keeper, policy, replica
+from threatweave.state.clusters.batch import clusters_of
+from threatweave.state.clusters.database import Database
+from threatweave.state.clusters.explain import Explainer
+from threatweave.state.clusters.replica import Topics, is_resumable
 
 SEEDS = range(int(os.environ.get("THREATWEAVE_TEST_SEEDS", "25")))
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.identity.world import World, page, sets
-from threatweave.identity.explain import Explainer
-from threatweave.identity.replica import is_resumable
+from threatweave.state.clusters.explain import Explainer
+from threatweave.state.clusters.replica import is_resumable
 
 RELEASED = Path(__file__).with_name("released")
 

@@ -7,11 +7,11 @@ import msgspec
 from threatweave.domain.clusters import ClusterEvent, Group, PageEvidence, name_of
 from threatweave.domain.errors import UnavailableError
 from threatweave.domain.events import stable_id
-from threatweave.identity.database import Database
-from threatweave.identity.evidence import analyst_link, now_ms
-from threatweave.identity.keeper import Keeper
-from threatweave.identity.options import ClusterOptions
-from threatweave.identity.replica import Entry, Replica, Topics
+from threatweave.settings.clusters import ClusterOptions
+from threatweave.state.clusters.database import Database
+from threatweave.state.clusters.evidence import analyst_link, now_ms
+from threatweave.state.clusters.keeper import Keeper
+from threatweave.state.clusters.replica import Entry, Replica, Topics
 
 _TICKS = itertools.count(now_ms() - 3_600_000)
 

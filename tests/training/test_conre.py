@@ -10,8 +10,8 @@ import torch
 from tests.training import tiny
 from threatweave import Enricher
 from threatweave.extract.rules import RuleExtractor
-from threatweave.inference.bundle import BUNDLE_FORMAT, Bundle
-from threatweave.inference.location import SHIPPED_REPOSITORY
+from threatweave.serving.bundle import Bundle
+from threatweave.serving.location import SHIPPED_REPOSITORY
 from threatweave_training.linker.composed import composed_pages
 from threatweave_training.linker.encoded import prepare_page
 from threatweave_training.linker.pages import OWN_PAGES, fill, read_pages, split_by_source
@@ -94,7 +94,7 @@ def test_hard_and_composed_pages_fill_alike_from_one_seed():
     assert len({page.content for page in pages}) > 400
     assert not [page for page in pages if "{" in page.content]
     for page in pages[::10]:
-        found = {mention.value for mention in prepare_page(page, rules).mentions}
+        found = {mention.value for mention in prepare_page(page, rules)[1]}
         assert len(page.owners) < 2 or found == {identifier.value for identifier in page.owners}
 
 
@@ -129,7 +129,7 @@ def test_own_pages_teach_a_new_layout_and_change_nothing_else(tmp_path):
     old, new = (Bundle(folder).manifest for folder in (SHIPPED_REPOSITORY, tmp_path / "models"))
     changed = {name for name in old.files if old.files[name] != new.files[name]}
     assert changed == {"conre/1/model.onnx", "context/1/model.onnx"}
-    assert new.format == BUNDLE_FORMAT
+    assert new.pair_columns == old.pair_columns
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from threatweave.features.windows import PAD_ID
-from threatweave.inference.sessions import Session
+from threatweave.serving.sessions import Session
+from threatweave.text.windows import PAD_ID
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.fp16 import dequantize
 from threatweave_training.export.graphs import trace

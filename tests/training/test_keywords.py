@@ -8,9 +8,9 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import nn
 
-from threatweave.features.windows import PAD_ID, SPECIAL_PIECES, cut_windows, tokenize
-from threatweave.inference.bundle import LabelInfo
-from threatweave.inference.sessions import Session
+from threatweave.serving.bundle import LabelInfo
+from threatweave.serving.sessions import Session
+from threatweave.text.windows import PAD_ID, SPECIAL_PIECES, cut_windows, tokenize
 from threatweave_training.datasets.examples import EVERY_SCHEME, Example
 from threatweave_training.export.graphs import trace
 from threatweave_training.export.keywords import with_keywords

@@ -6,12 +6,12 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from tests.features.test_tags import path_score
 from transformers import AutoModel, AutoTokenizer
 
-from tests.features.test_tags import path_score
 from tests.training import tiny
-from threatweave.features.placeholders import PLACEHOLDER_WORDS
-from threatweave.features.windows import PAD_ID, cut_windows, enclose, tokenize
+from threatweave.text.placeholders import PLACEHOLDER_WORDS
+from threatweave.text.windows import PAD_ID, cut_windows, enclose, tokenize
 from threatweave_training.augment import with_altered_copies
 from threatweave_training.datasets.examples import Example, LabelledSpan
 from threatweave_training.models.classifier import TextCnn, ranking_loss

@@ -6,12 +6,12 @@ import random
 import pytest
 import torch
 
-from tests.inference.documents import ALL
+from tests.serving.documents import ALL
 from tests.training.tiny import command
 from threatweave import Enricher
 from threatweave.domain.errors import SetupError
-from threatweave.inference.bundle import Bundle
-from threatweave.inference.server import LocalTriton
+from threatweave.serving.bundle import Bundle
+from threatweave.serving.server import LocalTriton
 from threatweave_training.datasets.files import own_file
 
 BIO = "-DOCSTART- -X- O\n\nRed NNP B-SHIP\nStar NNP I-SHIP\nsank VBD O\n\n\n"

@@ -8,8 +8,8 @@ import torch
 
 from tests.training import tiny
 from threatweave import Enricher
-from threatweave.inference.location import SHIPPED_REPOSITORY
-from threatweave.inference.server import LocalTriton
+from threatweave.serving.location import SHIPPED_REPOSITORY
+from threatweave.serving.server import LocalTriton
 from threatweave_training.recipe import RECIPES, load_recipe
 
 PAPERS = {

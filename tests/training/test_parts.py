@@ -6,14 +6,14 @@ import numpy as np
 import onnx
 import pytest
 import torch
-
 from tests.features.test_tags import path_score
+
 from tests.training import tiny
 from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_TYPES
 from threatweave.domain.errors import SetupError
-from threatweave.features.windows import cut_windows
-from threatweave.inference.bundle import Bundle, LabelInfo
-from threatweave.inference.location import SHIPPED_REPOSITORY
+from threatweave.serving.bundle import Bundle, LabelInfo
+from threatweave.serving.location import SHIPPED_REPOSITORY
+from threatweave.text.windows import cut_windows
 from threatweave_training.datasets.attack import Attack
 from threatweave_training.datasets.catalogue import CORPORA, check_out, is_at_hand, load_corpus
 from threatweave_training.datasets.examples import OWN_DATA, Example, LabelledSpan

@@ -4,11 +4,11 @@ import pytest
 import torch
 from rich.console import Console
 
-from tests.inference.documents import ALL
+from tests.serving.documents import ALL
 from tests.training import tiny
 from tests.training.tiny import command
 from threatweave import Enricher
-from threatweave.inference.server import LocalTriton
+from threatweave.serving.server import LocalTriton
 from threatweave_training import fit
 from threatweave_training.datasets.examples import Example
 from threatweave_training.recipe import Teacher, load_recipe

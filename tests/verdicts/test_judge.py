@@ -1,9 +1,9 @@
 import pytest
 
 from threatweave.extract.rules import RuleExtractor
-from threatweave.extract.verdicts import Judge
 from threatweave.ingest.fields import document_from_fields
-from threatweave.ingest.text import parse
+from threatweave.ingest.text import open_doc
+from threatweave.stages.verdicts import VerdictStage
 
 # Made-up names that are on no list; reserved ones would be benign by default.
 HOST = "qx7-cdnsync.top"
@@ -16,13 +16,14 @@ PROSE = "The weather was mild and the meeting ran long. " * 40
 
 @pytest.fixture(scope="module")
 def judge():
-    rules, judge = RuleExtractor(), Judge()
+    rules, judge = RuleExtractor(), VerdictStage()
 
     def verdicts(content, **fields):
         document = document_from_fields({"content": content, **fields}, kind="report")
-        parsed = parse(document)
-        findings = rules.find(parsed.text)
-        decided = judge.verdicts(document, parsed, findings)
+        doc = open_doc(document)
+        findings = doc.findings = rules.find(doc.text)
+        judge([doc])
+        decided = doc.verdicts
         assert set(decided) == {(finding.type, finding.value) for finding in findings}
         return {value: verdict for (_, value), verdict in decided.items()}
 

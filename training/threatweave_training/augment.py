@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 from torch import Tensor, nn
 
-from threatweave.features.windows import SPECIAL_PIECES, cut_windows
+from threatweave.text.windows import SPECIAL_PIECES, cut_windows
 from threatweave_training.targets import Row
 
 _ALTERED_SHARE = 0.1

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from threatweave.inference.bundle import Bundle, Calibration
-from threatweave.inference.in_process import InProcessRuntime
-from threatweave.inference.labels import LENGTHS, Labeller, length_of
-from threatweave.inference.pool import usable_cores
-from threatweave.inference.reading import Reading, read
+from threatweave.domain.readings import Reading
+from threatweave.serving.bundle import Bundle, Calibration
+from threatweave.serving.in_process import InProcessRuntime
+from threatweave.serving.pool import usable_cores
+from threatweave.stages.labels import LENGTHS, LabelStage, length_of
+from threatweave.stages.reading import read
 from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.datasets.examples import Example
 from threatweave_training.run import Run
@@ -67,7 +68,7 @@ class Calibrator:
         roots = np.array(
             [each.scheme == scheme and each.id == each.root for each in manifest.labels]
         )
-        labeller = Labeller(manifest)
+        labeller = LabelStage(manifest)
         scores, right, wanted = [], [], 0
         for example, reading in labelled:
             # A technique whose id stands in the text is found without the model.

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from threatweave import Enricher
 from threatweave.domain.errors import SetupError
-from threatweave.inference.bundle import MANIFEST_FILE
+from threatweave.serving.bundle import MANIFEST_FILE
 from threatweave_training.evaluate import Evaluation, evaluate_corpus
 from threatweave_training.fit import fit
 from threatweave_training.pipeline import build_repository

@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.progress import track
 from torch import Tensor, nn
 
-from threatweave.features.windows import BATCH_TOKENS, Ints, batches
-from threatweave.inference.pool import OrderedPool
-from threatweave.inference.sessions import Session
+from threatweave.domain.readings import Ints
+from threatweave.serving.pool import OrderedPool
+from threatweave.serving.sessions import Session
+from threatweave.text.windows import BATCH_TOKENS, batches
 from threatweave_training.export.reader import int8_encoder, sample_windows
 from threatweave_training.models.pruning import cut_feed_forward
 from threatweave_training.models.transformer import Transformer

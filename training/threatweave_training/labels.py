@@ -10,7 +10,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from threatweave.domain.errors import SetupError
-from threatweave.inference.bundle import LabelInfo
+from threatweave.serving.bundle import LabelInfo
 from threatweave_training.datasets.attack import load_attack
 from threatweave_training.datasets.catalogue import corpus_folder
 from threatweave_training.datasets.examples import EVERY_SCHEME, Example

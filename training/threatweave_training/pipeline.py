@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from threatweave.inference.bundle import TOKENIZER_FILE, Manifest, TagLayer
+from threatweave.serving.bundle import TOKENIZER_FILE, Manifest, TagLayer
 from threatweave_training.calibrate import Calibrator
 from threatweave_training.export.extend import extend
 from threatweave_training.export.reader import export_reader

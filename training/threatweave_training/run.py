@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
-from threatweave.features.windows import cut_windows, tokenize
-from threatweave.inference.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle, file_digest
+from threatweave.serving.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle, file_digest
+from threatweave.text.windows import cut_windows, tokenize
 from threatweave_training.augment import with_altered_copies
 from threatweave_training.datasets.catalogue import CORPORA, load_corpus
 from threatweave_training.datasets.examples import Example

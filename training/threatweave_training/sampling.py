@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from threatweave.extract.options import RuleOptions
 from threatweave.extract.rules import RuleExtractor
-from threatweave.features.placeholders import hide_values, without_markup
+from threatweave.text.placeholders import hide_values, without_markup
 from threatweave_training.datasets.examples import Example, LabelledSpan
 from threatweave_training.recipe import Source
 

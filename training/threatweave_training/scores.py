@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from threatweave.inference.bundle import Calibration
+from threatweave.serving.bundle import Calibration
 
 _DRAWS = 1000
 _NEAR_TIE = 0.01

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from ahocorasick_rs import AhoCorasick
 
-from threatweave.features.tags import FORBIDDEN, begin_tag
-from threatweave.features.windows import Floats, Ints, Window
-from threatweave.features.words import inside_a_word
+from threatweave.domain.readings import Floats, Ints, Window
+from threatweave.text.tags import FORBIDDEN, begin_tag
+from threatweave.text.words import inside_a_word
 from threatweave_training.datasets.examples import Example
 from threatweave_training.labels import LabelSpace, Mask
 from threatweave_training.models.heads import Batch, TagTargets

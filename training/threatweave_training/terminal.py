@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threatweave.inference.location import SHIPPED_REPOSITORY
+from threatweave.serving.location import SHIPPED_REPOSITORY
 
 if TYPE_CHECKING:
     from rich.console import Console

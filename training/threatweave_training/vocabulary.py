@@ -10,8 +10,8 @@ import torch
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from threatweave.domain.errors import SetupError
-from threatweave.features.placeholders import PLACEHOLDER_WORDS
-from threatweave.features.windows import SPECIAL_PIECES, UNKNOWN_ID
+from threatweave.text.placeholders import PLACEHOLDER_WORDS
+from threatweave.text.windows import SPECIAL_PIECES, UNKNOWN_ID
 
 # Longer Chinese pieces, and pieces that mix letters with punctuation, cross entity boundaries.
 _WORD_PIECE = re.compile(r"▁?(?:[A-Za-z0-9]+|[А-яЁё]+|[!-/:-@\[-`{-~]+|[“”‘’«»–—•])")

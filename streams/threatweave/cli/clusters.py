@@ -27,9 +27,9 @@ def cluster(identifier: str, as_json: bool, config: Path | None) -> None:
     import msgspec
 
     from threatweave.cli.clusters_text import describe
-    from threatweave.runtime.clustering import analysts
-    from threatweave.runtime.clustering.query import parse_query
     from threatweave.settings import load_settings
+    from threatweave.state.clusters import analysts
+    from threatweave.state.clusters.query import parse_query
 
     query, settings = parse_query(identifier), load_settings(config)
     with analysts.connected(settings) as topics:
@@ -61,9 +61,9 @@ def link(
     if len(note) > MAX_NOTE_LENGTH or not note.replace("\n", "").replace("\t", "").isprintable():
         raise click.UsageError(f"--note takes up to {MAX_NOTE_LENGTH} printable characters.")
 
-    from threatweave.runtime.clustering import analysts
-    from threatweave.runtime.clustering.query import parse_query
     from threatweave.settings import load_settings
+    from threatweave.state.clusters import analysts
+    from threatweave.state.clusters.query import parse_query
 
     relation: Relation | None = None if withdraw else "cannot_link" if cannot else "must_link"
     pair, settings = [parse_query(first), parse_query(second)], load_settings(config)
@@ -91,9 +91,9 @@ def forget(identifier: str, undo: bool, wait: float, config: Path | None) -> Non
     A plain value is forgotten under every type; TYPE:VALUE under that type alone. The raw, entity
     and document topics keep it until their own retention ends.
     """
-    from threatweave.runtime.clustering import analysts
-    from threatweave.runtime.clustering.query import parse_query
     from threatweave.settings import load_settings
+    from threatweave.state.clusters import analysts
+    from threatweave.state.clusters.query import parse_query
 
     query, settings = parse_query(identifier), load_settings(config)
     with analysts.connected(settings) as topics:

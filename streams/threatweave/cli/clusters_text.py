@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from threatweave.domain.clusters import name_of
-from threatweave.identity.explain import Explanation, Tie
+from threatweave.state.clusters.explain import Explanation, Tie
 
 PAGES_SHOWN = 3
 NEIGHBOURS_SHOWN = 20

@@ -46,9 +46,9 @@ def demo(
     from rich.console import Console
 
     from threatweave.cli.render import show
+    from threatweave.cli.sandbox import sandbox
+    from threatweave.cli.streaming import DemoRun
     from threatweave.enrich import EnrichOptions
-    from threatweave.runtime.demo import DemoRun
-    from threatweave.runtime.sandbox import sandbox
 
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
@@ -102,7 +102,7 @@ def _inputs(files: tuple[str, ...], kind: "Kind | None") -> "Iterator[Input]":
 
 
 def _start_triton(started: ExitStack, in_process: bool) -> str | None:
-    from threatweave.inference.server import LocalTriton, why_no_triton
+    from threatweave.serving.server import LocalTriton, why_no_triton
 
     reason = "--in-process was given" if in_process else why_no_triton()
     if reason is None:

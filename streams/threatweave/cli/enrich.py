@@ -15,7 +15,7 @@ from threatweave.domain.errors import BadInputError, SetupError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from threatweave.assembly import Prepared
+    from threatweave.domain.doc import Doc
     from threatweave.domain.documents import Kind
     from threatweave.domain.events import Enrichment
     from threatweave.enrich import Enricher, EnrichOptions
@@ -67,7 +67,7 @@ def enrich(
     profile = settings.input.for_kind(kind or "report")
     skipped = 0
 
-    def prepared(enricher: "Enricher", progress: "Progress") -> Iterator["Prepared | None"]:
+    def prepared(enricher: "Enricher", progress: "Progress") -> Iterator["Doc | None"]:
         nonlocal skipped
         task = progress.add_task("Enriching", total=len(files))
         for path in files:
@@ -76,7 +76,7 @@ def enrich(
                 try:
                     if isinstance(document, BadInputError):
                         raise document
-                    yield enricher.preparer.prepare(document)
+                    yield enricher.prepare(document)
                 except BadInputError as error:
                     skipped += 1
                     complain(f"{place}: {error}")

@@ -35,7 +35,7 @@ def worker(config: Path | None) -> None:
         click.ClickException(str(error)).show()
         sys.exit(os.EX_CONFIG)
 
-    from threatweave.runtime.worker import run_worker
+    from threatweave.worker.process import run_worker
 
     run_worker(settings)
 
@@ -48,7 +48,7 @@ def topics(config: Path | None, check: bool) -> None:
 
     A topic that exists is never changed.
     """
-    from threatweave.runtime.topics import ensure_topics
+    from threatweave.kafka.topics import ensure_topics
     from threatweave.settings import load_settings
 
     settings = load_settings(config)

@@ -67,7 +67,7 @@ def send(files: tuple[str, ...], kind: "Kind | None", config: Path | None) -> No
     file or line is reported and skipped, and the exit status is then 1.
     """
     from threatweave.ingest.files import read_inputs
-    from threatweave.runtime.transfer import Sender, input_record
+    from threatweave.kafka.transfer import Sender, input_record
     from threatweave.settings import load_settings
 
     settings = load_settings(config)
@@ -111,7 +111,7 @@ def tail(
     three), dead-letters, ecs, stix, reports, pages and evidence. A dead letter is shown by its
     reason and origin.
     """
-    from threatweave.runtime import transfer
+    from threatweave.kafka import transfer
     from threatweave.settings import load_settings
 
     settings = load_settings(config)
@@ -138,7 +138,7 @@ def replay(reason: str | None, again: bool, dry_run: bool, config: Path | None) 
     Each goes with its original key, headers, bytes and timestamp. The next run starts where
     this one ended.
     """
-    from threatweave.runtime import transfer
+    from threatweave.kafka import transfer
     from threatweave.settings import load_settings
 
     sent = failed = 0

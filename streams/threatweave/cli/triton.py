@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from threatweave.domain.errors import SetupError
-from threatweave.inference.location import SHIPPED_REPOSITORY
+from threatweave.serving.location import SHIPPED_REPOSITORY
 
 _PORT = click.IntRange(1, 65535)
 
@@ -25,7 +25,7 @@ _PORT = click.IntRange(1, 65535)
 @click.option("--metrics-port", type=_PORT, default=8002, help="What Prometheus scrapes.")
 def triton(models: Path, host: str, http_port: int, grpc_port: int, metrics_port: int) -> None:
     """Serve the models on a local NVIDIA Triton, without Docker, until Ctrl-C."""
-    from threatweave.inference.server import LocalTriton, Ports
+    from threatweave.serving.server import LocalTriton, Ports
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.default_int_handler)

@@ -15,8 +15,8 @@ from threatweave.domain.tlp import Tlp, strictest
 from threatweave.export.defang import defang_value
 from threatweave.export.document_view import DocumentView
 from threatweave.export.highlight import family, type_name
-from threatweave.identity.batch import clusters_of
-from threatweave.identity.evidence import evidence_record
+from threatweave.state.clusters.batch import clusters_of
+from threatweave.state.clusters.evidence import evidence_record
 
 
 class _Entry(NamedTuple):

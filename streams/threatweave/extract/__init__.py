@@ -1,1 +1,1 @@
-"""Rules: indicators, identifiers, verdicts and known names."""
+"""Rules that find indicators and identifiers in a text."""

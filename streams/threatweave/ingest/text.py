@@ -1,8 +1,28 @@
-"""The text of a document, whatever its format."""
+"""A document, whatever its format, as a `Doc` that is ready for the stages."""
 
+from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Document, ParsedText
+from threatweave.domain.events import DocumentRef, stable_id
 from threatweave.ingest.decoding import decode_base64
 from threatweave.ingest.limits import refuse_long_text
+
+
+def open_doc(document: Document, *, is_confined: bool = False) -> Doc:
+    parsed = parse(document, is_confined=is_confined)
+    origin = (document.id, document.kind, document.url, document.source, document.tlp)
+    return Doc(
+        reference=DocumentRef(
+            id=document.id,
+            kind=document.kind,
+            url=document.url,
+            title=document.title or parsed.title,
+            published_at=document.published_at,
+            source=document.source,
+        ),
+        tlp=document.tlp,
+        fingerprint=stable_id(*origin, document.content_type, document.content),
+        parsed=parsed,
+    )
 
 
 def parse(document: Document, *, is_confined: bool = False) -> ParsedText:

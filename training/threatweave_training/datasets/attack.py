@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from threatweave.features.sentences import split_sentences
-from threatweave.inference.bundle import LabelInfo
+from threatweave.serving.bundle import LabelInfo
+from threatweave.text.sentences import split_sentences
 from threatweave_training.datasets.examples import Example, LabelledSpan, Split
 
 _NAME_TYPES = {

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from threatweave.features.sentences import split_sentences
+from threatweave.text.sentences import split_sentences
 
 Split = Literal["train", "dev", "test"]
 EVERY_SCHEME = "*"

@@ -11,8 +11,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from threatweave.features.sentences import split_sentences
-from threatweave.inference.bundle import LabelInfo
+from threatweave.serving.bundle import LabelInfo
+from threatweave.text.sentences import split_sentences
 from threatweave_training.datasets.examples import OWN_DATA, Example, Split, without_repeats
 
 _TEST_YEAR = "2025"

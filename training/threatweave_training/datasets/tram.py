@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from threatweave.features.sentences import split_sentences
+from threatweave.text.sentences import split_sentences
 from threatweave_training.datasets.examples import Example, Split, without_repeats
 
 _TECHNIQUE = re.compile(r"\((T\d{4}(?:\.\d{3})?)\)")

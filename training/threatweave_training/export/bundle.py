@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from threatweave.domain.errors import SetupError
-from threatweave.inference.protocol import Tensors
-from threatweave.inference.sessions import Session
+from threatweave.serving.protocol import Tensors
+from threatweave.serving.sessions import Session
 from threatweave_training.export.graphs import trace
 from threatweave_training.export.quantize import quantize
 from threatweave_training.export.repository import model_path, write_model

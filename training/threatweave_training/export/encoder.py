@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper
 from torch import Tensor, nn
 
-from threatweave.features.windows import PAD_ID
+from threatweave.text.windows import PAD_ID
 from threatweave_training.export.graphs import (
     EMBEDDINGS,
     FUSED,

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from onnx import compose, helper
 
 from threatweave.domain.errors import SetupError
-from threatweave.inference.bundle import Bundle, Manifest
-from threatweave.inference.protocol import ENCODER
+from threatweave.serving.bundle import Bundle, Manifest
+from threatweave.serving.protocol import ENCODER
 from threatweave_training.export.graphs import rename_output
 from threatweave_training.export.repository import model_path, write_model
 
@@ -58,8 +58,6 @@ def extend(base: Bundle, folder: Path, added: Manifest) -> Manifest:
     old = base.manifest
     return replace(
         old,
-        # The format says which columns the ConRE takes.
-        format=(added if "identity" in added.calibrations else old).format,
         tag_layers=old.tag_layers + added.tag_layers,
         labels=old.labels + added.labels,
         named_labels=old.named_labels + added.named_labels,

@@ -8,8 +8,8 @@ import onnx
 from onnx import numpy_helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from threatweave.inference.bundle import TOKENIZER_FILE, Bundle
-from threatweave.inference.protocol import ENCODER
+from threatweave.serving.bundle import TOKENIZER_FILE, Bundle
+from threatweave.serving.protocol import ENCODER
 from threatweave_training.export.graphs import Builder
 from threatweave_training.export.quantize import replace_nodes
 from threatweave_training.export.repository import clear_models, seal, write_model

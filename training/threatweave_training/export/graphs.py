@@ -11,7 +11,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from threatweave.inference.protocol import Tensors
+from threatweave.serving.protocol import Tensors
 
 OPSET = 17
 FUSED = "com.microsoft"

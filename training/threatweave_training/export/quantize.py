@@ -11,9 +11,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from threatweave.features.windows import Floats
-from threatweave.inference.protocol import Tensors
-from threatweave.inference.sessions import Session
+from threatweave.domain.readings import Floats
+from threatweave.serving.protocol import Tensors
+from threatweave.serving.sessions import Session
 from threatweave_training.export.graphs import FUSED, Builder
 
 # AVX2 without VNNI adds pairs of products in 16 bits: 2 * 255 * 64 is the most that fits.

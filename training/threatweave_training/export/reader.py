@@ -8,9 +8,10 @@ from pathlib import Path
 import onnx
 from torch import Tensor, nn
 
-from threatweave.features.windows import Ints, batches
-from threatweave.inference.protocol import ENCODER, Tensors
-from threatweave.inference.sessions import Session
+from threatweave.domain.readings import Ints
+from threatweave.serving.protocol import ENCODER, Tensors
+from threatweave.serving.sessions import Session
+from threatweave.text.windows import batches
 from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.export.bundle import export_part
 from threatweave_training.export.encoder import encoder_graph

@@ -1,8 +1,8 @@
 """Writes a Triton model repository: weights, configurations and the manifest."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -10,13 +10,14 @@ import onnx
 from onnx import TensorProto, external_data_helper
 
 from threatweave.domain.errors import SetupError
-from threatweave.inference.bundle import (
+from threatweave.serving.bundle import (
     MANIFEST_FILE,
     TOKENIZER_FILE,
     Manifest,
     file_digest,
+    version_of,
 )
-from threatweave.inference.protocol import ENCODER, ENSEMBLES, MAX_BATCH_ROWS, ensembles_of
+from threatweave.serving.protocol import ENCODER, MAX_BATCH_ROWS
 from threatweave_training.export.graphs import EMBEDDINGS
 
 _TYPES: dict[int, str] = {TensorProto.FLOAT: "TYPE_FP32", TensorProto.INT32: "TYPE_INT32"}
@@ -29,8 +30,8 @@ def model_path(folder: Path, name: str) -> Path:
 def clear_models(folder: Path) -> None:
     """Those of an earlier repository here, which would be served beside the new ones."""
     if (folder / MANIFEST_FILE).is_file():
-        for name in {ENCODER, "conre", *ENSEMBLES, *chain(*ENSEMBLES.values())}:
-            shutil.rmtree(folder / name, ignore_errors=True)
+        for config in list(folder.glob("*/config.pbtxt")):
+            shutil.rmtree(config.parent)
 
 
 def refuse_overwriting(start: Path, out: Path) -> None:
@@ -59,21 +60,34 @@ def seal(folder: Path, manifest: Manifest, *, gpu: bool = False) -> None:
     """Ties the files in the folder to the manifest, and tells Triton how to serve them."""
     paths = [folder / TOKENIZER_FILE, *sorted(folder.glob("*/1/[!.]*"))]
     manifest.files = {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
-    (folder / MANIFEST_FILE).write_bytes(msgspec.json.encode(manifest) + b"\n")
     graphs = {
         path.parts[-3]: onnx.load(path, load_external_data=False).graph
         for path in paths
         if path.suffix == ".onnx"
     }
+    manifest.ensembles = _ensembles(graphs)
+    if "conre" in graphs:
+        manifest.pair_columns = graphs["conre"].input[-1].type.tensor_type.shape.dim[-1].dim_value
+    encoded = msgspec.json.encode(manifest)
+    (folder / MANIFEST_FILE).write_bytes(encoded + b"\n")
+    version = f'parameters {{ key: "bundle" value {{ string_value: "{version_of(encoded)}" }} }}'
     configs = {name: _model_config(graph, gpu) for name, graph in graphs.items()}
-    for name, heads in ensembles_of(graphs).items():
+    for name, heads in manifest.ensembles.items():
         configs[name] = _ensemble_config({step: graphs[step] for step in (ENCODER, *heads)})
         (folder / name / "1").mkdir(parents=True, exist_ok=True)
         (folder / name / "1" / ".keep").touch()
     for name, lines in configs.items():
-        version = f'parameters {{ key: "bundle" value {{ string_value: "{manifest.version}" }} }}'
         head = [f'name: "{name}"', f"max_batch_size: {MAX_BATCH_ROWS}", version]
         (folder / name / "config.pbtxt").write_text("\n".join([*head, *lines, ""]))
+
+
+def _ensembles(graphs: dict[str, onnx.GraphProto]) -> dict[str, list[str]]:
+    """A model that takes hidden states is a head: of contexts if it takes a focus too."""
+    ensembles = defaultdict(list)
+    for name, graph in graphs.items():
+        if "hidden" in (inputs := {port.name for port in graph.input}):
+            ensembles["read_contexts" if "focus" in inputs else "read_sentences"].append(name)
+    return dict(ensembles)
 
 
 def _ports(direction: str, ports: Iterable[onnx.ValueInfoProto]) -> list[str]:

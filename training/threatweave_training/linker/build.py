@@ -12,9 +12,9 @@ from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
 from threatweave.extract.rules import RuleExtractor
-from threatweave.inference.bundle import Calibration
-from threatweave.inference.protocol import ENCODER
-from threatweave.inference.sessions import Session
+from threatweave.serving.bundle import Calibration
+from threatweave.serving.protocol import ENCODER
+from threatweave.serving.sessions import Session
 from threatweave_training.export.bundle import export_part
 from threatweave_training.export.repository import model_path
 from threatweave_training.linker.composed import composed_pages

@@ -8,16 +8,22 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from threatweave.domain.doc import Doc
 from threatweave.domain.documents import ContentType, Document
 from threatweave.domain.entities import IDENTIFIER_TYPES, Finding, Identifier
+from threatweave.domain.readings import Ints
 from threatweave.extract.rules import RuleExtractor
-from threatweave.features.contexts import LONGEST_CONTEXT, contexts, focus_column, linkable_mentions
-from threatweave.features.pairs import PagePairs
-from threatweave.features.placeholders import hide_values
-from threatweave.features.windows import BATCH_TOKENS, Ints, batches, padded_length
-from threatweave.inference.linking import Page
-from threatweave.inference.sessions import Session
-from threatweave.ingest.text import parse
+from threatweave.ingest.text import open_doc
+from threatweave.serving.sessions import Session
+from threatweave.stages.owners.contexts import (
+    LONGEST_CONTEXT,
+    contexts,
+    focus_column,
+    linkable_mentions,
+)
+from threatweave.stages.owners.pairs import PagePairs
+from threatweave.text.placeholders import hide_values
+from threatweave.text.windows import BATCH_TOKENS, batches, padded_length
 from threatweave_training.linker.pages import FilledPage
 
 
@@ -46,15 +52,16 @@ def _with_slots(page: FilledPage, text: str, found: Sequence[Finding]) -> list[F
     return sorted(filled + others, key=lambda finding: finding.start)
 
 
-def prepare_page(page: FilledPage, rules: RuleExtractor) -> Page:
-    """Only identifiers with a known owner count as mentions."""
+def prepare_page(page: FilledPage, rules: RuleExtractor) -> tuple[Doc, list[Finding]]:
+    """The page and its mentions. Only identifiers with a known owner count."""
     content_type: ContentType = "text/html" if page.is_html else "text/plain"
-    parsed = parse(Document(id="", kind="page", content=page.content, content_type=content_type))
-    findings = rules.find(parsed.text)
+    doc = open_doc(Document(id="", kind="page", content=page.content, content_type=content_type))
+    findings = rules.find(doc.text)
     if not page.is_real:
-        findings = _with_slots(page, parsed.text, findings)
+        findings = _with_slots(page, doc.text, findings)
     mentions = linkable_mentions(f for f in findings if Identifier(f.type, f.value) in page.owners)
-    return Page(parsed, hide_values(parsed.text, findings), mentions, {}, is_report=False)
+    doc.hidden_text = hide_values(doc.text, findings)
+    return doc, mentions
 
 
 def _answers(page: FilledPage, mentions: Sequence[Finding], pairs: Ints) -> tuple[Tensor, Tensor]:
@@ -72,16 +79,16 @@ def encode_page(
     page: FilledPage, rules: RuleExtractor, tokenizer: Tokenizer, encoder: Session
 ) -> EncodedPage | None:
     """None for a page that has no pair."""
-    parsed, hidden_text, mentions, _, _ = prepare_page(page, rules)
+    doc, mentions = prepare_page(page, rules)
     if not mentions:
         return None
-    windows = contexts(tokenizer, hidden_text, mentions)
+    windows = contexts(tokenizer, doc.hidden_text, mentions)
     rows: dict[int, Tensor] = {}
     for indices, ids in batches([window.ids for window in windows], BATCH_TOKENS):
         states = torch.from_numpy(encoder({"input_ids": ids})["hidden"]).bfloat16()
         missing = padded_length(LONGEST_CONTEXT) - states.shape[1]
         rows.update(zip(indices, torch.nn.functional.pad(states, (0, 0, 0, missing)), strict=True))
-    structure = PagePairs(parsed, hidden_text, mentions)
+    structure = PagePairs(doc.parsed, doc.hidden_text, mentions)
     pairs = structure.candidates()
     return EncodedPage(
         page.owners,

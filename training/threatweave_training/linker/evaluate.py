@@ -9,7 +9,7 @@ from pathlib import Path
 from threatweave import Enricher
 from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
 from threatweave.domain.events import Identity
-from threatweave.extract.cache import package_folder
+from threatweave.knowledge.cache import package_folder
 from threatweave_training.linker.labelled import read_labelled
 from threatweave_training.scores import Counts, Scores
 

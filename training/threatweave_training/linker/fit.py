@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.progress import track
 from torch import Tensor, nn
 
-from threatweave.features.pairs import between
-from threatweave.inference.bundle import Calibration
-from threatweave.inference.linking import identities
+from threatweave.serving.bundle import Calibration
+from threatweave.stages.owners.pairs import between
+from threatweave.stages.owners.stage import identities
 from threatweave_training.fit import has_bfloat16
 from threatweave_training.linker.encoded import EncodedPage
 from threatweave_training.linker.evaluate import pair_counts

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from threatweave.domain.errors import SetupError
-from threatweave.inference.bundle import BUNDLE_FORMAT, Bundle
+from threatweave.serving.bundle import Bundle
 from threatweave_training.export.repository import publish, refuse_overwriting, seal
 from threatweave_training.linker.build import PageEncoder, Splits, recipe_pages, train_linker
 from threatweave_training.linker.labelled import read_labelled
@@ -69,5 +69,5 @@ def learn_linker(
             shutil.copyfile(models / file, draft / file)
         calibration, _ = train_linker(pages, recipe, seed, draft, console)
         calibrations = base.manifest.calibrations | {"identity": calibration}
-        seal(draft, replace(base.manifest, format=BUNDLE_FORMAT, calibrations=calibrations))
+        seal(draft, replace(base.manifest, calibrations=calibrations))
         publish(draft, out)

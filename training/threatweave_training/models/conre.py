@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from threatweave.features.contexts import TOKENS_AFTER, TOKENS_BEFORE
+from threatweave.stages.owners.contexts import TOKENS_AFTER, TOKENS_BEFORE
 
 _DROPOUT = 0.2
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from threatweave.features.tags import FORBIDDEN, bio_constraints
+from threatweave.text.tags import FORBIDDEN, bio_constraints
 
 
 class Crf(nn.Module):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
 from threatweave.domain.errors import SetupError
-from threatweave.features.windows import MAX_WINDOW
+from threatweave.text.windows import MAX_WINDOW
 from threatweave_training.models.static import (
     CHARACTERS,
     LONGEST_SPELLING,

@@ -13,7 +13,8 @@ from scipy.sparse import csr_array
 from sklearn.svm import LinearSVC
 from tokenizers import Tokenizer
 
-from threatweave.features.windows import SPECIAL_PIECES, Floats, Ints
+from threatweave.domain.readings import Floats, Ints
+from threatweave.text.windows import SPECIAL_PIECES
 from threatweave_training.datasets.examples import Example
 from threatweave_training.labels import LabelSpace
 from threatweave_training.targets import Row

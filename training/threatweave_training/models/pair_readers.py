@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from threatweave.features.windows import PAD_ID
+from threatweave.text.windows import PAD_ID
 from threatweave_training.models.transformer import Transformer
 
 _DROPOUT = 0.1

@@ -7,7 +7,7 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor, nn
 
-from threatweave.features.windows import PAD_ID
+from threatweave.text.windows import PAD_ID
 from threatweave_training.models.transformer import Layer, Transformer
 
 _RIDGE = 1e-3

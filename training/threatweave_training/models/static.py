@@ -4,7 +4,7 @@ import torch
 from msgspec import Struct
 from torch import Tensor, nn
 
-from threatweave.features.windows import PAD_ID
+from threatweave.text.windows import PAD_ID
 
 LONGEST_SPELLING = 12
 CHARACTERS = 256

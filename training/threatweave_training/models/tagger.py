@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from threatweave.features.tags import begin_tag
+from threatweave.text.tags import begin_tag
 from threatweave_training.models.crf import Crf
 from threatweave_training.recipe import TaggerRecipe
 

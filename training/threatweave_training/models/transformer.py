@@ -4,7 +4,7 @@ import torch
 from msgspec import Struct
 from torch import Tensor, nn
 
-from threatweave.features.windows import MAX_WINDOW, PAD_ID
+from threatweave.text.windows import MAX_WINDOW, PAD_ID
 
 _INPUT_DROPOUT = 0.1
 

@@ -3,7 +3,7 @@
 import re
 
 from threatweave.extract.cues.values import RETYPED, Claims, is_distinctive
-from threatweave.extract.cues.words import Cue
+from threatweave.extract.cues.words import PlatformWord
 from threatweave.extract.recognisers.base import HAN, Hit, before
 
 _NOUN = (
@@ -50,7 +50,7 @@ _ONE_WORD = re.compile("[A-Za-z][A-Za-z0-9]")
 _REACH = 60
 
 
-def read_before(claims: Claims, cue: Cue) -> bool:
+def read_before(claims: Claims, cue: PlatformWord) -> bool:
     """Claims the value in `@name on Twitter` or `name_7 (Telegram)`."""
     text = claims.text
     if not text.endswith((" ", "(", "（", "["), 0, cue.start) or not before(
@@ -69,7 +69,7 @@ def read_before(claims: Claims, cue: Cue) -> bool:
     return hit is not None
 
 
-def _on_next_line(claims: Claims, cue: Cue, position: int, has_label: bool) -> Hit | None:
+def _on_next_line(claims: Claims, cue: PlatformWord, position: int, has_label: bool) -> Hit | None:
     text = claims.text
     is_heading = _LINE_START.search(before(text, cue.start, 13)) is not None
     if not is_heading and not has_label:
@@ -83,7 +83,7 @@ def _on_next_line(claims: Claims, cue: Cue, position: int, has_label: bool) -> H
     return hit
 
 
-def _is_handle(claims: Claims, cue: Cue, glue: re.Match[str], word: Hit) -> bool:
+def _is_handle(claims: Claims, cue: PlatformWord, glue: re.Match[str], word: Hit) -> bool:
     """Whether a word of letters alone is offered as a handle, as in `my Discord is foxtrail.`"""
     text = claims.text
     if not _ENDS_CLAUSE.match(text, word.end):
@@ -102,7 +102,7 @@ def _is_handle(claims: Claims, cue: Cue, glue: re.Match[str], word: Hit) -> bool
     return not cue.is_slang and (is_foreign or (glue[0] == " " and claims.has_contact_near(word)))
 
 
-def _adjacent(claims: Claims, cue: Cue) -> Hit | None:
+def _adjacent(claims: Claims, cue: PlatformWord) -> Hit | None:
     text = claims.text
     glue = _GLUE.match(text, cue.end)
     assert glue
@@ -118,7 +118,7 @@ def _adjacent(claims: Claims, cue: Cue) -> Hit | None:
     return hit if hit and _is_handle(claims, cue, glue, hit) else None
 
 
-def _distant(claims: Claims, cue: Cue, limit: int) -> Hit | None:
+def _distant(claims: Claims, cue: PlatformWord, limit: int) -> Hit | None:
     """A value later in the sentence, if its shape leaves no doubt."""
     text = claims.text
     sentence = _SAME_SENTENCE.match(text, cue.end, min(limit, cue.end + _REACH))
@@ -139,7 +139,7 @@ def _distant(claims: Claims, cue: Cue, limit: int) -> Hit | None:
     return None
 
 
-def read_after(claims: Claims, cue: Cue, limit: int) -> None:
+def read_after(claims: Claims, cue: PlatformWord, limit: int) -> None:
     """Claims the value after a cue, and the rest of its list. The next cue is at `limit`."""
     text = claims.text
     hit = _adjacent(claims, cue)
@@ -164,7 +164,7 @@ def read_after(claims: Claims, cue: Cue, limit: int) -> None:
         hit = claims.read(cue.type, glue.end(), plain=False)
 
 
-def read_nearby(claims: Claims, cue: Cue, start: int, end: int) -> None:
+def read_nearby(claims: Claims, cue: PlatformWord, start: int, end: int) -> None:
     """Claims the @names on a cue's line, within a span in which no other platform is named."""
     text = claims.text
     start = max(start, text.rfind("\n", start, cue.start) + 1)

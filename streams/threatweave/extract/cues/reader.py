@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from threatweave.extract.cues.prose import read_after, read_before, read_nearby
 from threatweave.extract.cues.tables import Tables
 from threatweave.extract.cues.values import Claims
-from threatweave.extract.cues.words import Cue, find_cues
+from threatweave.extract.cues.words import PlatformWord, find_cues
 from threatweave.extract.recognisers.base import Hit
 
 _WITH_MENTIONS = ("telegram", "twitter", "instagram", "discord")
 _MENTION_REACH = 100
 
 
-def _read_mentions(claims: Claims, cues: Sequence[Cue]) -> None:
+def _read_mentions(claims: Claims, cues: Sequence[PlatformWord]) -> None:
     platforms = [cue for cue in cues if cue.type in _WITH_MENTIONS and not cue.is_slang]
     for index, cue in enumerate(platforms):
         neighbours = platforms[max(0, index - 2) : index + 3]

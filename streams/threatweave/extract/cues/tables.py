@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from threatweave.extract.cues.values import Claims
-from threatweave.extract.cues.words import Cue
+from threatweave.extract.cues.words import PlatformWord
 
 # Aligned columns come last: two spaces also occur inside the cells of other tables.
 _DELIMITERS = tuple(map(re.compile, (r"\t", r"[|｜│]", ";", r",(?! )", r"  +")))
@@ -38,9 +38,11 @@ def _line_end(text: str, position: int) -> int:
     return len(text) if end < 0 else end
 
 
-def _headings(text: str, cells: Sequence[_Cell], cues: Sequence[Cue]) -> dict[int, Cue]:
+def _headings(
+    text: str, cells: Sequence[_Cell], cues: Sequence[PlatformWord]
+) -> dict[int, PlatformWord]:
     """The cues that fill a cell, by column."""
-    headings: dict[int, Cue] = {}
+    headings: dict[int, PlatformWord] = {}
     column = 0
     for cue in cues:
         while column < len(cells) - 1 and cells[column].end <= cue.start:
@@ -51,7 +53,9 @@ def _headings(text: str, cells: Sequence[_Cell], cues: Sequence[Cue]) -> dict[in
     return headings
 
 
-def _lines(cues: Sequence[Cue], text: str) -> Iterator[tuple[int, int, Sequence[Cue]]]:
+def _lines(
+    cues: Sequence[PlatformWord], text: str
+) -> Iterator[tuple[int, int, Sequence[PlatformWord]]]:
     """The start, end and cues of each line that has any."""
     first = end = 0
     while first < len(cues):
@@ -65,7 +69,7 @@ def _lines(cues: Sequence[Cue], text: str) -> Iterator[tuple[int, int, Sequence[
 class Tables:
     """Claims the cells that a text's cues are headings of."""
 
-    def __init__(self, claims: Claims, cues: Sequence[Cue]) -> None:
+    def __init__(self, claims: Claims, cues: Sequence[PlatformWord]) -> None:
         self._claims, self._text, self._cues = claims, claims.text, cues
         self._cue_starts = {cue.start for cue in cues}
         # A line that was read as a row heads no columns, so no row is read twice.
@@ -100,7 +104,7 @@ class Tables:
             yield row
             self._rows_end = end
 
-    def _read_columns(self, headings: dict[int, Cue], rows: Iterator[list[_Cell]]) -> bool:
+    def _read_columns(self, headings: dict[int, PlatformWord], rows: Iterator[list[_Cell]]) -> bool:
         """Claims the cells under the headings, down to the next row of headings."""
         found = False
         for row in rows:
@@ -113,7 +117,7 @@ class Tables:
                 found |= self._claim(cue, cell, plain=cell != first or found or len(headings) > 1)
         return found
 
-    def _read_row(self, headings: dict[int, Cue], cells: Sequence[_Cell]) -> None:
+    def _read_row(self, headings: dict[int, PlatformWord], cells: Sequence[_Cell]) -> None:
         """Claims all that follows a row's heading, or the cell next to a cue in a later column."""
         row = [(headings.get(i), cell) for i, cell in enumerate(cells) if cell.start < cell.end]
         for index, (cue, _) in enumerate(row):
@@ -133,7 +137,7 @@ class Tables:
     def _is_heading(self, cell: _Cell) -> bool:
         return cell.start in self._cue_starts and not _VALUE_LIKE.search(self._text, *cell)
 
-    def _claim(self, cue: Cue, cell: _Cell, *, plain: bool) -> bool:
+    def _claim(self, cue: PlatformWord, cell: _Cell, *, plain: bool) -> bool:
         if cell.start == cell.end:
             return False
         hit = self._claims.read(cue.type, cell.start, plain=plain and not cue.is_slang)

@@ -52,7 +52,7 @@ _ENCODED = re.compile(r"[A-Za-z0-9][+/][A-Za-z]{1,3}[+/0-9]|.[A-Za-z0-9]\+[vV]|.
 _RUSSIAN_ENDING = "[а-яё]{0,4}"
 
 
-class Cue(Struct, frozen=True, gc=False):
+class PlatformWord(Struct, frozen=True, gc=False):
     type: str
     start: int
     end: int
@@ -98,7 +98,7 @@ def _entry(written: str) -> tuple[str, int] | None:
     return None
 
 
-def find_cues(text: str) -> Iterator[Cue]:
+def find_cues(text: str) -> Iterator[PlatformWord]:
     pattern, meanings = _lexicon()
     # Searching bytes and counting the characters here is several times faster than RE2's way.
     encoded = text.encode(errors="replace")
@@ -118,4 +118,4 @@ def find_cues(text: str) -> Iterator[Cue]:
         if _ENCODED.match(text, max(0, start - 2)):
             continue
         for kind, is_slang, is_implied in meanings[word]:
-            yield Cue(kind, start, end, is_slang, is_implied)
+            yield PlatformWord(kind, start, end, is_slang, is_implied)

@@ -8,7 +8,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from threatweave.features.windows import PAD_ID, enclose, tokenize
+from threatweave.text.windows import PAD_ID, enclose, tokenize
 from threatweave_training.fit import has_bfloat16
 from threatweave_training.linker.paper.recipe import PaperRecipe
 from threatweave_training.linker.paper.samples import Row, Sample, rows

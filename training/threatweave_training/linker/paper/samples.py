@@ -10,10 +10,11 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from threatweave.domain.entities import HANDLE_TYPES, WALLET_TYPES, Finding, Identifier
+from threatweave.domain.readings import Ints
 from threatweave.extract.rules import RuleExtractor
-from threatweave.features.contexts import Context, contexts
-from threatweave.features.placeholders import PLACEHOLDER_WORDS
-from threatweave.features.windows import END_ID, MAX_WINDOW, Ints, enclose, tokenize
+from threatweave.stages.owners.contexts import Context, contexts
+from threatweave.text.placeholders import PLACEHOLDER_WORDS
+from threatweave.text.windows import END_ID, MAX_WINDOW, enclose, tokenize
 from threatweave_training.linker.encoded import prepare_page
 from threatweave_training.linker.pages import WrittenPage, fill
 from threatweave_training.linker.paper.recipe import TypeHint
@@ -75,9 +76,9 @@ def page_samples(
 ) -> list[Sample]:
     """Of each identifier's first mention. The page gets owners of its own."""
     filled = fill(written, rng)
-    page = prepare_page(filled, rules)
+    page, mentions = prepare_page(filled, rules)
     firsts: dict[Identifier, Finding] = {}
-    for mention in page.mentions:
+    for mention in mentions:
         firsts.setdefault(Identifier(mention.type, mention.value), mention)
     windows = contexts(tokenizer, page.hidden_text, list(firsts.values()))
     hiding = {tokenizer.token_to_id(mark) for mark in PLACEHOLDER_WORDS}

@@ -1,0 +1,39 @@
+"""One document on its way through the stages, with all that they have found in it."""
+
+from dataclasses import dataclass, field
+
+from threatweave.domain.documents import ParsedText
+from threatweave.domain.entities import Finding, Verdict
+from threatweave.domain.events import DocumentRef, Identity, Label
+from threatweave.domain.readings import Reading
+from threatweave.domain.tlp import Tlp
+
+
+@dataclass(slots=True, kw_only=True)
+class Doc:
+    """`ingest` fills the first four fields, and each stage its own, in the order below.
+
+    All offsets index `text`.
+    """
+
+    reference: DocumentRef
+    tlp: Tlp
+    fingerprint: str
+    """The same on a replay; another for another source, content or TLP."""
+    parsed: ParsedText
+
+    findings: list[Finding] = field(default_factory=list)
+    """The rules' indicators and identifiers, by start."""
+    hidden_text: str = ""
+    """The text as the models see it: as long, with a placeholder for each of the rules' values."""
+    body: Reading = field(default_factory=Reading)
+    title: Reading = field(default_factory=Reading)
+    names: list[Finding] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)
+    """By the type and value of a finding."""
+    identities: list[Identity] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.parsed.text

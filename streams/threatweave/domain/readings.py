@@ -1,0 +1,38 @@
+"""What the encoder's heads say of a text, sentence by sentence."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from threatweave.domain.documents import Span
+from threatweave.domain.entities import Finding
+
+Ints = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+
+class Window(NamedTuple):
+    """A sentence, or a part of a long one. Token i of the body is position i + 1 of `ids`."""
+
+    ids: Ints
+    offsets: Ints
+    """The start and end in the document of each token of the body."""
+    own: range
+    """Neighbouring windows overlap. A span belongs to the one that owns its first token."""
+
+    @property
+    def span(self) -> Span:
+        return Span(int(self.offsets[0, 0]), int(self.offsets[-1, 1]))
+
+
+@dataclass(slots=True)
+class Reading:
+    """Empty where no model has run."""
+
+    windows: list[Window] = field(default_factory=list)
+    label_logits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    """A row for each window."""
+    names: list[Finding] = field(default_factory=list)
+    """As the taggers marked them, the surest first."""

@@ -1,5 +1,0 @@
-"""Actors, malware, tools and campaigns that ATT&CK and the MISP galaxies know by name."""
-
-from threatweave.extract.names.known import KnownNames, NameHit
-
-__all__ = ["KnownNames", "NameHit"]

@@ -1,1 +1,0 @@
-"""Model inputs and outputs as arrays; shared with training."""

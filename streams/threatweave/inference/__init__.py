@@ -1,1 +1,0 @@
-"""The models behind one small protocol, on Triton or in process."""

@@ -1,0 +1,1 @@
+"""Clients, topics and records, for everything that talks to the brokers."""

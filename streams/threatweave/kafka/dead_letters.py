@@ -1,0 +1,122 @@
+"""Dead letters: writing them, reading them back, and stopping when there are too many."""
+
+from collections import Counter, deque
+from collections.abc import Iterable
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from threatweave.domain.errors import BadInputError, SetupError
+from threatweave.kafka.publisher import Headers, Record
+
+CONNECT = "__connect.errors."
+REASON = "threatweave.reason"
+TIMESTAMP = "threatweave.timestamp"
+PART = "threatweave.part"
+LONGEST_MESSAGE = 500
+
+
+class Inbound(Struct, frozen=True, kw_only=True):
+    """A message of a raw topic, exactly as it came."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int | None = None
+    """Milliseconds since 1970."""
+    key: bytes | None = None
+    value: bytes | None = None
+    headers: Headers = ()
+
+
+def dead_letter(
+    message: Inbound, error: BadInputError, *, topic: str, group: str, limit: int
+) -> list[Record]:
+    """One record, or numbered parts of the packed original where that would pass `limit`."""
+    context = {
+        "topic": message.topic,
+        "partition": message.partition,
+        "offset": message.offset,
+        "connector.name": group,
+        "task.id": 0,
+        "stage": "VALUE_CONVERTER" if error.reason == "malformed" else "TRANSFORMATION",
+        "class.name": "threatweave.worker.pipeline.Pipeline",
+        "exception.class.name": f"{type(error).__module__}.{type(error).__name__}",
+        "exception.message": str(error)[:LONGEST_MESSAGE],
+    }
+    headers = [(CONNECT + name, str(value).encode()) for name, value in context.items()]
+    headers += [(REASON, error.reason.encode()), (TIMESTAMP, b"%d" % (message.timestamp or 0))]
+    whole = Record(topic, message.key, message.value, [*message.headers, *headers])
+    if whole.size <= limit:
+        return [whole]
+    packed = msgspec.msgpack.encode((message.key, message.value, message.headers))
+    key = f"{message.topic}/{message.partition}/{message.offset}".encode()
+    room = limit - Record(topic, key, None, [*headers, (PART, bytes(24))]).size
+    parts = [packed[start : start + room] for start in range(0, len(packed), room)]
+    return [
+        Record(topic, key, part, [*headers, (PART, f"{number}/{len(parts)}".encode())])
+        for number, part in enumerate(parts, 1)
+    ]
+
+
+class Restorer:
+    """Turns dead letters, in the order of their partition, back into the original records."""
+
+    def __init__(self) -> None:
+        self._parts: dict[tuple[bytes | None, int, bytes | None], dict[int, bytes]] = {}
+
+    @property
+    def incomplete(self) -> int:
+        return len(self._parts)
+
+    def restore(self, letter: Record) -> Record | None:
+        """None until the last part has come. Raises BadInputError if we did not write `letter`."""
+        # Our headers come last, so they win over any of the same name in the original.
+        names = [name for name, _ in letter.headers]
+        try:
+            first = len(names) - 1 - names[::-1].index(CONNECT + "topic")
+            ours = dict(letter.headers[first:])
+            topic = (ours[CONNECT + "topic"] or b"").decode()
+            original = partial(Record, topic, timestamp=int(ours.get(TIMESTAMP) or 0))
+            if PART not in ours:
+                return original(letter.key, letter.value, letter.headers[:first])
+            number, count = map(int, (ours[PART] or b"").split(b"/"))
+            whose = (letter.key, count, ours.get(CONNECT + "exception.message"))
+            if number > 1 and whose not in self._parts:
+                return None  # A retry repeated the end of a letter that is already whole.
+            parts = self._parts.setdefault(whose, {})
+            parts[number] = letter.value or b""
+            if len(parts) < count:
+                return None
+            del self._parts[whose]
+            key, value, headers = msgspec.msgpack.decode(
+                b"".join(part for _, part in sorted(parts.items())),
+                type=tuple[bytes | None, bytes | None, list[tuple[str, bytes | None]]],
+            )
+        except (ValueError, msgspec.DecodeError):
+            raise BadInputError("This record is not a dead letter of ours") from None
+        return original(key, value, headers)
+
+
+class DeadLetterGuard:
+    """When most of a topic is bad, the likely cause is a setting, not the messages."""
+
+    def __init__(self, share: float, window: int) -> None:
+        self._share = share
+        self._window = window
+        self._recent: dict[str, deque[str | None]] = {}
+
+    def count(self, outcomes: Iterable[tuple[str, str | None]]) -> None:
+        """Takes each message's topic, and its reason if it became a dead letter."""
+        for topic, reason in outcomes:
+            self._recent.setdefault(topic, deque(maxlen=self._window)).append(reason)
+        for topic, recent in self._recent.items():
+            reasons = Counter(filter(None, recent))
+            if reasons.total() > self._share * self._window:
+                raise SetupError(
+                    f"{reasons.total()} of the last {len(recent)} messages of {topic} became dead "
+                    f"letters, most as {reasons.most_common(1)[0][0]}. Check the producer and the "
+                    "input settings, then run `threatweave replay`; or raise "
+                    "worker.dead_letter_share"
+                )

@@ -1,1 +1,0 @@
-"""The Kafka side of identity clusters."""

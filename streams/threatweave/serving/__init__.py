@@ -1,0 +1,1 @@
+"""A model repository, run in this process or on Triton."""

@@ -1,0 +1,28 @@
+"""Brings the manifest of a released bundle to today's format, in memory.
+
+No other module asks which format a bundle has.
+"""
+
+from typing import Any
+
+BUNDLE_FORMAT = 3
+
+_Fields = dict[str, Any]
+
+
+def _declared(manifest: _Fields) -> _Fields:
+    """What formats 1 and 2 left to the code."""
+    models = {name.partition("/")[0] for name in manifest["files"]}
+    every = {"read_sentences": ("ner", "classifier"), "read_contexts": ("context",)}
+    heads = {name: [head for head in wanted if head in models] for name, wanted in every.items()}
+    return {
+        "ensembles": {name: found for name, found in heads.items() if found},
+        "window": 128,
+        "pair_columns": 136 if manifest["format"] == 1 else 172,
+    }
+
+
+def migrated(manifest: _Fields) -> _Fields:
+    if manifest["format"] < 3:
+        manifest = manifest | _declared(manifest)
+    return manifest | {"format": BUNDLE_FORMAT}

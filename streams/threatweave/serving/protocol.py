@@ -1,0 +1,24 @@
+"""What the enrichment asks of a runtime, and the names that a model repository serves."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+Tensors = dict[str, NDArray[Any]]
+
+MAX_BATCH_ROWS = 512
+ENCODER = "encoder"
+
+
+class Runtime(Protocol):
+    def run(self, model: str, requests: Iterable[Tensors]) -> Iterator[Tensors]:
+        """One answer for each request, in order, with a row for each of the request's rows.
+
+        A few requests are in flight at once. Raises UnavailableError if one fails.
+        """
+
+    def check(self) -> None:
+        """Raises UnavailableError if the models are not up, SetupError if they are not ours."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Where results go: files, topics, SIEMs and platforms, behind one interface."""

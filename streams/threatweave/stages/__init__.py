@@ -1,0 +1,1 @@
+"""The stages that annotate a `Doc`. `threatweave.enrich` runs them in order."""

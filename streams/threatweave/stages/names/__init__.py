@@ -1,0 +1,1 @@
+"""The names in a document: actors, malware, tools, places and more."""

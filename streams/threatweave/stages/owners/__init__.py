@@ -1,0 +1,1 @@
+"""ConRE: which identifiers of a document share an owner."""

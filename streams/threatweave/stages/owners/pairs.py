@@ -1,0 +1,230 @@
+"""The pairs of mentions worth scoring, and what a page's structure says of each.
+
+A bundle's `conre` is trained on exactly these columns: append new ones, in a new bundle format.
+"""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from math import log1p
+from operator import eq
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from threatweave.domain.documents import Element, ParsedText
+from threatweave.domain.entities import HANDLE_TYPES, WALLET_TYPES, Finding
+from threatweave.domain.readings import Floats, Ints
+from threatweave.stages.owners.claims import Attribution, Party, read_claims
+from threatweave.stages.owners.places import PageMap, Place, mentions_within
+from threatweave.stages.owners.posts import kind_of
+
+# Scoring only near or kindred mentions keeps the cost linear in their number.
+NEIGHBOURS = 16
+_NAMED_TYPES = frozenset((*HANDLE_TYPES, "email", "jabber"))
+_TYPE_GROUPS = (WALLET_TYPES, ("email",), ("phone",), ("jabber", "tox", "session"), HANDLE_TYPES)
+_BRANCH_TAGS = (("tr",), ("td", "th"), ("li",), ("p",), ("dd", "dt"), ("article", "section"))
+_HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6", "hr", "dt"))
+_NOT_A_LETTER = re.compile(r"[\W\d_]+")
+_NO_ELEMENT = Element("", "", -1, 0, 0)
+
+_Trigrams = frozenset[str]
+
+
+def _stem(mention: Finding) -> str:
+    named = mention.type in _NAMED_TYPES
+    return _NOT_A_LETTER.sub("", mention.value.partition("@")[0]) if named else ""
+
+
+def _trigrams(word: str) -> _Trigrams:
+    return frozenset(word[index : index + 3] for index in range(len(word) - 2))
+
+
+def _likeness(one: _Trigrams, other: _Trigrams) -> float:
+    return 0 if one.isdisjoint(other) else len(one & other) / max(2, min(len(one), len(other)))
+
+
+def _numbered(values: Iterable[Hashable]) -> NDArray[np.int64]:
+    """Equal values get equal numbers, and the empty string gets 0."""
+    numbers: dict[Hashable, int] = {"": 0}
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values])
+
+
+class _Branch(NamedTuple):
+    """What pairs ask of an element, worked out once."""
+
+    kind: str
+    has_class: bool
+    lead: str
+    lead_trigrams: _Trigrams
+    mentions: int
+    size: float
+    tags: tuple[bool, ...]
+
+
+class PagePairs:
+    def __init__(self, parsed: ParsedText, hidden_text: str, mentions: Sequence[Finding]) -> None:
+        self._layout = PageMap(parsed, hidden_text)
+        self._mentions = mentions
+        self._starts = [mention.start for mention in mentions]
+        self.places = places = [self._layout.place(mention) for mention in mentions]
+        self.claims = claims = list(read_claims(self._layout, mentions, places))
+        self._stems = [_stem(mention) for mention in mentions]
+        self._trigrams = [_trigrams(stem) for stem in self._stems]
+        self._speaker_trigrams = [_trigrams(place.speaker) for place in places]
+        self._author_trigrams = [_trigrams(claim.post.author) for claim in claims]
+        self._branches: dict[int, _Branch] = {}
+        headings = [element.start for element in parsed.elements if element.tag in _HEADINGS]
+        self._breaks = np.column_stack(
+            [
+                [place.breaks for place in places],
+                np.searchsorted(headings, self._starts, side="right"),
+            ]
+        )
+        self._own = np.array(list(map(self._own_features, mentions, places)), np.float32)
+        self._said = np.array(list(map(self._claim_features, self._trigrams, claims)), np.float32)
+        traits: dict[str, Iterable[Hashable]] = {
+            "type": (mention.type for mention in mentions),
+            "host": (mention.value.partition("@")[2] for mention in mentions),
+            "stem": self._stems,
+            "turn": (place.speaker_turn for place in places),
+            "speaker": (place.speaker for place in places),
+            "persons": (place.persons[::3] for place in places),
+            "line_lead": (place.line_lead for place in places),
+            "paragraph_lead": (place.paragraph_lead for place in places),
+            "cells": (place.cells or "" for place in places),
+            "column": (place.column for place in places),
+            "indent": (place.indent for place in places),
+            "post": (claim.post.start for claim in claims),
+            "author": (claim.post.author for claim in claims),
+            "party": (claim.party or "" for claim in claims),
+            "is_foreign": (claim.party >= Party.OUTSIDER for claim in claims),
+            "owner": (claim.owner for claim in claims),
+        }
+        self._traits = {name: _numbered(values) for name, values in traits.items()}
+        self._last_repeat = self._last_repeats()
+
+    def candidates(self) -> Ints:
+        """Index pairs, earlier mention first: neighbours, and the last with the same name."""
+        pairs = []
+        last_with: dict[str, int] = {}
+        for second, (stem, place) in enumerate(zip(self._stems, self.places, strict=True)):
+            firsts = {*range(max(0, second - NEIGHBOURS), second)}
+            firsts.update(last_with[name] for name in (stem, place.speaker) if name in last_with)
+            last_with |= {name: second for name in (stem, place.speaker) if name}
+            pairs += [(first, second) for first in sorted(firsts)]
+        every = np.array(pairs, dtype=np.int32).reshape(-1, 2)
+        identifiers = _numbered((mention.type, mention.value) for mention in self._mentions)
+        return every.compress(identifiers[every[:, 0]] != identifiers[every[:, 1]], axis=0)
+
+    def features(self, pairs: Ints) -> Floats:
+        first, second = pairs.T
+        breaks = np.column_stack([self._breaks[second] - self._breaks[first], second - first - 1])
+        known = {name: numbers[first] > 0 for name, numbers in self._traits.items()}
+        same = {name: numbers[first] == numbers[second] for name, numbers in self._traits.items()}
+        in_table = same["cells"] & known["cells"]
+        likeness = np.array([self._likenesses(*pair) for pair in pairs.tolist()])
+        return np.column_stack(
+            [
+                *(self._own[first], self._own[second], breaks == 0, np.log1p(breaks.clip(0, 200))),
+                same["type"],
+                self._last_repeat[second] >= np.maximum(first, second - NEIGHBOURS),
+                same["host"] & known["host"],
+                likeness[:, 0],
+                known["stem"] & (self._traits["stem"][second] > 0),
+                likeness[:, 1:3],
+                *(same["turn"], ~same["turn"] & same["speaker"], same["persons"]),
+                *(same["line_lead"], same["paragraph_lead"], likeness[:, 3]),
+                *(in_table, in_table & same["column"], same["indent"]),
+                np.full(len(pairs), log1p(min(len(self._mentions), 12))),
+                np.array([self._tree_features(*pair) for pair in pairs.tolist()], np.float32),
+                # Bundle format 2 adds the rest.
+                *(self._said[first], self._said[second], likeness[:, 4:]),
+                *(same["post"], same["author"], same["author"] & ~same["post"]),
+                *(same["party"] & known["party"], same["is_foreign"]),
+                *(same["owner"], same["owner"] & known["owner"], same["owner"] & ~same["post"]),
+            ]
+        ).astype(np.float32)
+
+    def _last_repeats(self) -> NDArray[np.int64]:
+        """For each mention, the latest one whose type has come again by then."""
+        last_of: dict[str, int] = {}
+        earlier = []
+        for index, mention in enumerate(self._mentions):
+            earlier.append(last_of.get(mention.type, -1))
+            last_of[mention.type] = index
+        return np.maximum.accumulate(earlier)
+
+    def _own_features(self, mention: Finding, place: Place) -> list[float]:
+        return [
+            *(mention.type in group for group in _TYPE_GROUPS),
+            *place.roles,
+            *place.persons,
+            place.cells > 0,
+            place.quoted,
+            place.indent > 0,
+            place.speaker_recurs,
+            _likeness(_trigrams(_stem(mention)), _trigrams(place.speaker)),
+            len(self._layout.text) - mention.end < 80,
+        ]
+
+    @staticmethod
+    def _claim_features(handle: _Trigrams, claim: Attribution) -> list[float]:
+        return [
+            *(claim.party is party for party in Party),
+            *(claim.in_sentence, claim.in_clause, bool(claim.named), claim.is_quoted),
+            bool(claim.post.author),
+            _likeness(handle, _trigrams(claim.post.author)),
+        ]
+
+    def _likenesses(self, first: int, second: int) -> tuple[float, ...]:
+        one, other = self._trigrams[first], self._trigrams[second]
+        return (
+            _likeness(one, other),
+            _likeness(self._speaker_trigrams[first], other),
+            _likeness(self._speaker_trigrams[second], one),
+            min(2, len(self.places[first].nearby_words & self.places[second].nearby_words)),
+            _likeness(self._author_trigrams[first], other),
+            _likeness(self._author_trigrams[second], one),
+        )
+
+    def _branch(self, index: int) -> _Branch:
+        if index not in self._branches:
+            element = self._layout.elements[index] if index >= 0 else _NO_ELEMENT
+            lead = self._layout.lead(element.start)
+            self._branches[index] = _Branch(
+                kind=kind_of(element),
+                has_class=bool(element.classes),
+                lead=lead,
+                lead_trigrams=_trigrams(lead),
+                mentions=mentions_within(element, self._starts),
+                size=log1p(min(element.end - element.start, 600)) / 3,
+                tags=tuple(element.tag in tags for tags in _BRANCH_TAGS),
+            )
+        return self._branches[index]
+
+    def _tree_features(self, first: int, second: int) -> tuple[float, ...]:
+        """Of the two branches that part below the mentions' closest common element."""
+        path, other_path = self.places[first].path, self.places[second].path
+        depth = sum(map(eq, path, other_path))
+        below, other_below = len(path) - depth, len(other_path) - depth
+        one = self._branch(path[depth] if below else -1)
+        other = self._branch(other_path[depth] if other_below else -1)
+        common = self._branch(path[depth - 1] if depth else -1)
+        held = common.mentions if depth else len(self._starts)
+        is_html, parted = bool(self._layout.elements), bool(below and other_below)
+        return (
+            *(is_html, min(below, 4) / 2, min(other_below, 4) / 2),
+            is_html and not below and not other_below,
+            parted and one.kind == other.kind,
+            parted and one.kind == other.kind and one.has_class,
+            parted and one.lead == other.lead,
+            parted and _likeness(one.lead_trigrams, self._trigrams[second]),
+            *(held == len(self._starts), log1p(min(held, 12)), common.has_class),
+            *(one.mentions > 1, other.mentions > 1, one.size, other.size, *other.tags),
+        )
+
+
+def between(pairs: Ints) -> Ints:
+    """For each pair, the mentions after its first up to its second: any may bring a new owner."""
+    return np.maximum(pairs[:, 1:] - np.arange(NEIGHBOURS, dtype=np.int32), pairs[:, :1] + 1)

@@ -1,0 +1,1 @@
+"""What is known across documents. Each store is rebuilt from its topics."""

@@ -1,0 +1,174 @@
+"""Why each member is in a cluster, and why its neighbours are not."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal
+
+from msgspec import Struct
+
+from threatweave.domain.clusters import PageEvidence, identifier_of
+from threatweave.domain.entities import Identifier
+from threatweave.domain.tlp import Tlp, strictest
+from threatweave.state.clusters.graph import Claim
+from threatweave.state.clusters.policy import Members, Policy
+from threatweave.state.clusters.replica import Replica
+
+PAGES_LISTED = 20
+
+Reason = Literal[
+    "asked_for", "must_link", "corroborated", "uncorroborated", "cannot_link", "hub", "too_weak"
+]
+
+
+class Page(Struct):
+    document_id: str
+    url: str | None
+    score: float
+    tlp: Tlp
+
+
+class Tie(Struct, kw_only=True):
+    """What connects an identifier with `partner`, a member of the cluster."""
+
+    identifier: Identifier
+    reason: Reason
+    partner: Identifier | None
+    pages: list[Page]
+    page_count: int
+    independent_pages: int
+    note: str
+
+
+class Explanation(Struct, kw_only=True):
+    cluster_id: str | None
+    """None if the identifier is in no cluster, or the writer has yet to publish this one."""
+    revision: int | None
+    tlp: Tlp
+    """Covers all that is shown, the pages of `kept_apart` included."""
+    is_hub: bool
+    members: list[Tie]
+    kept_apart: list[Tie]
+
+
+class Explainer:
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._store = replica.store
+        self._graph = replica.store.graph
+        self._policy = Policy(replica.store, replica.options.corroboration)
+        self._levels: set[Tlp] = set()
+        self._members_of = cache(lambda claim: frozenset(claim.members))
+        self._claims = cache(self._all_claims)
+        self._url = cache(self._read_url)
+
+    def knows(self, name: str) -> bool:
+        return bool(name in self._store.links or self._claims(name))
+
+    def member_of(self, cluster_id: str) -> str | None:
+        """A member of the cluster that this id names, or has been merged into."""
+        seen = set()
+        while cluster_id not in seen and (found := self._replica.published.with_id(cluster_id)):
+            seen.add(cluster_id)
+            if found.members:
+                return min(filter(self.knows, found.members), default=None)
+            cluster_id = found.latest.merged_into or cluster_id
+        return None
+
+    def explain(self, name: str) -> Explanation:
+        members = self._policy.cluster(name)
+        self._levels = {link.tlp for link in self._policy.must_links(members)}
+        for claim in self._policy.supporting_claims(members):
+            self._levels.update(seen.tlp for seen in claim.sightings)
+        inside = list(self._inside(name, members))
+        outside = list(self._outside(members))
+        holding = self._replica.published.holding(name)
+        published = next((old for old in holding if old.members == members), None)
+        return Explanation(
+            cluster_id=published.id if published else None,
+            revision=published.latest.revision if published else None,
+            tlp=strictest(self._levels),
+            is_hub=name in self._graph.hubs,
+            members=inside,
+            kept_apart=outside,
+        )
+
+    def _all_claims(self, name: str) -> list[Claim]:
+        graph = self._graph
+        return graph.sampled_claims([name]) if name in graph.hubs else graph.claims(name)
+
+    def _inside(self, first: str, members: Members) -> Iterator[Tie]:
+        """Outwards from one member, by the strongest tie that is left."""
+        offers: list[tuple[int, float, str, str | None]] = [(0, 0.0, first, None)]
+        reached: set[str] = set()
+        seen: dict[bool, set[Claim]] = {False: set(), True: set()}
+        while offers:
+            *_, name, partner = heapq.heappop(offers)
+            if name in reached:
+                continue
+            reached.add(name)
+            yield self._tie(name, partner)
+            for other in members.intersection(self._policy.linked(name, "must_link")):
+                heapq.heappush(offers, (0, 0.0, other, name))
+            wordings, scores = defaultdict[str, set[str]](set), defaultdict[str, float](float)
+            is_hub = name in self._graph.hubs
+            for claim in set(self._claims(name)) - seen[is_hub]:
+                seen[is_hub].add(claim)
+                score = claim.score
+                for other in members.intersection(claim.members) - reached:
+                    # A hub is no way in for anything but its fellow hubs.
+                    if is_hub == (other in self._graph.hubs):
+                        wordings[other] |= claim.wordings
+                        scores[other] = max(scores[other], score)
+            for other, said in wordings.items():
+                heapq.heappush(offers, (1, -len(said) - scores[other], other, name))
+
+    def _outside(self, members: Members) -> Iterator[Tie]:
+        partners: dict[str, str] = {}
+        seen: set[Claim] = set()
+        for name in sorted(members):
+            for claim in set(self._claims(name)) - seen:
+                seen.add(claim)
+                for other in claim.members:
+                    partners.setdefault(other, name)
+            partners.update(dict.fromkeys(self._policy.linked(name, "cannot_link"), name))
+        for other in sorted(partners.keys() - members):
+            is_hub = other in self._graph.hubs or partners[other] in self._graph.hubs
+            is_ruled_out = any(
+                members.intersection(self._policy.linked(name, "cannot_link"))
+                for name in self._policy.cluster(other)
+            )
+            reason: Reason = "cannot_link" if is_ruled_out else "hub" if is_hub else "too_weak"
+            yield self._tie(other, partners[other], reason)
+
+    def _tie(self, name: str, partner: str | None, reason: Reason | None = None) -> Tie:
+        # A hub's claims are only a sample, so start from the other side.
+        one, other = (partner, name) if partner and name in self._graph.hubs else (name, partner)
+        shared = [claim for claim in self._claims(one) if other in self._members_of(claim)]
+        sightings = [seen for claim in shared for seen in claim.sightings]
+        sightings.sort(key=lambda seen: (-seen.score, seen.document_id))
+        independent = len({seen.wording for seen in sightings})
+        links = self._store.links.get(name, ())
+        link = next((link for link in links if partner in (link.pair or ())), None)
+        self._levels.update(seen.tlp for seen in sightings)
+        self._levels.update([link.tlp] if link else [])
+        if reason is None:
+            enough = independent >= self._replica.options.corroboration
+            by_pages: Reason = "corroborated" if enough else "uncorroborated"
+            reason = "asked_for" if partner is None else link.relation if link else by_pages
+        listed = sightings[:PAGES_LISTED]
+        return Tie(
+            identifier=identifier_of(name),
+            reason=reason,
+            partner=identifier_of(partner) if partner else None,
+            pages=[Page(s.document_id, self._url(s.subject), s.score, s.tlp) for s in listed],
+            page_count=len(sightings),
+            independent_pages=independent,
+            note=link.note if link else "",
+        )
+
+    def _read_url(self, subject: str) -> str | None:
+        records = self._store.versions([subject])[subject]
+        page = records[max(records)]
+        return page.url if isinstance(page, PageEvidence) else None

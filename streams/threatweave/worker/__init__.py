@@ -1,0 +1,1 @@
+"""The Faust worker: it consumes, publishes and acks."""

@@ -1,0 +1,59 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from threatweave.domain.documents import Span
+from threatweave.domain.readings import Reading
+from threatweave.serving.bundle import Calibration, LabelInfo, Manifest
+from threatweave.stages.labels import LabelStage
+
+LABELS = [LabelInfo(scheme="attack", id="T1", name=""), LabelInfo(scheme="topic", id="a", name="")]
+STRICT = Calibration(intercept=-3)
+
+
+def reading(*rows, tokens=4):
+    windows = [SimpleNamespace(span=Span(n, n + 1), offsets=[0] * tokens) for n in range(len(rows))]
+    return Reading(windows, np.array(rows, np.float32).reshape(-1, 2))
+
+
+def labels(body, title=(), tokens=4, **calibrations):
+    named = {name.replace("_", "/"): each for name, each in calibrations.items()}
+    manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations=named, files={})
+    found = LabelStage(manifest).labels(reading(*body, tokens=tokens), reading(*title), [])
+    return {label.id: (label.score, [span.start for span in label.evidence]) for label in found}
+
+
+def test_one_sentence_gives_a_long_text_a_technique_but_no_topic():
+    assert labels([(-9, -9)] * 19 + [(2, 2)]) == {"T1": (0.881, [19])}
+
+
+def test_a_title_gives_a_topic_but_no_technique():
+    assert labels([(-9, -9)] * 20, title=[(2, 2)], topic_long=STRICT) == {"a": (0.881, [])}
+
+
+@pytest.mark.parametrize(("sentences", "found"), [(7, ["T1"]), (8, [])])
+def test_a_long_text_has_its_own_calibration(sentences, found):
+    assert list(labels([(2, -9)] * sentences, attack_long=STRICT)) == found
+
+
+def test_only_a_written_id_is_certain():
+    assert labels([(40, -9)]) == {"T1": (0.999, [0])}
+
+
+def test_a_menu_item_gives_no_technique():
+    assert list(labels([(2, 2)], tokens=3)) == ["a"]
+
+
+def test_a_menu_item_is_no_evidence_of_a_technique():
+    body = reading((5, 5), (2, 2))
+    body.windows[0].offsets = [0] * 3
+    manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations={}, files={})
+    found = LabelStage(manifest).labels(body, reading(), [])
+    assert [[span.start for span in label.evidence] for label in found] == [[1], [0, 1]]
+
+
+def test_a_long_text_off_the_subject_keeps_only_written_ids(in_process):
+    page = "The coach deleted the logs and scheduled a task to run every morning.\n" * 8
+    found = in_process.enrich(f"{page}See T1574.").document.labels
+    assert [label.id for label in found] == ["T1574"]

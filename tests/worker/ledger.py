@@ -1,0 +1,95 @@
+"""Seeded inputs, and the check of what came out against what should have."""
+
+import hashlib
+import json
+import random
+from collections import Counter
+from typing import NamedTuple
+
+from threatweave.ingest.messages import read_message
+from threatweave.state.clusters.batch import clusters_of
+from threatweave.state.clusters.evidence import evidence_record
+
+OUTPUTS = ("entities", "documents")
+
+
+def short_documents(count, seed, *, first=0):
+    """Reports in two languages, and pages on which the same vendors recur."""
+    chance = random.Random(seed)
+    documents = []
+    for number in range(first, first + count):
+        digest = hashlib.md5(b"%d" % number).hexdigest()
+        vendor, mailbox = chance.randrange(2 + number // 8), chance.randrange(2)
+        kind, content = chance.choice(
+            [
+                ("report", f"APT28 dropped {digest} from c{number}.example[.]net."),
+                ("report", f"海莲花使用的木马 {digest} 连接 c{number}.example[.]net。"),
+                (
+                    "page",
+                    f"To order, message me on Telegram @vendor_{vendor} or write to my email "
+                    f"vendor{vendor}.{mailbox}@example.org.",
+                ),
+            ]
+        )
+        documents.append({"id": f"doc-{number}", "kind": kind, "content": content})
+    return documents
+
+
+def with_bad_messages(documents, every=50):
+    messages = []
+    for number, document in enumerate(documents):
+        messages += [b'{"id": "cut-%d", "content": "' % number] * (number % every == 0)
+        messages.append(document)
+    return messages
+
+
+class Ledger(NamedTuple):
+    events: dict[str, dict]
+    """By event id."""
+    dead_letters: set[bytes]
+    clusters: set[frozenset[str]]
+    duplicates: int = 0
+
+    def assert_same(self, other):
+        assert self.events.keys() == other.events.keys(), "other events were published"
+        for event_id, event in self.events.items():
+            assert event == other.events[event_id], f"{event} is not {other.events[event_id]}"
+        assert self.dead_letters == other.dead_letters
+        assert self.clusters == other.clusters
+
+    @classmethod
+    def expected(cls, messages, enricher):
+        """What the library gives for these messages, with no broker."""
+        good = [json.dumps(m).encode() for m in messages if isinstance(m, dict)]
+        enrichments = list(enricher.enrich_many([read_message(m, kind="report") for m in good]))
+        return cls(
+            {event["event_id"]: event for found in enrichments for event in found.to_dicts()},
+            {message for message in messages if isinstance(message, bytes)},
+            clusters_of(evidence_record(found)[1] for found in enrichments),
+        )
+
+    @classmethod
+    def published(cls, stream):
+        arrived = [event for topic in OUTPUTS for event in stream.events(topic)]
+        events = {}
+        for event in arrived:
+            assert events.setdefault(event["event_id"], event) == event, "a duplicate differs"
+        letters = {message.value() for message in stream.messages("dead_letters")}
+        return cls(events, letters, stream.live_clusters(), len(arrived) - len(events))
+
+
+def settle(stream, messages):
+    """Waits for the last commit, checks that every input is accounted for, returns the ledger."""
+    while (done := stream.committed()) < len(messages):
+        stream.wait_until(lambda done=done: stream.committed() > done, "the next commit")
+    for topic in (*OUTPUTS, "dead_letters"):
+        stream.catch_up(topic)
+    clusters = clusters_of(message.value() for message in stream.catch_up("evidence"))
+    stream.wait_until(lambda: stream.live_clusters() == clusters, "the clusters")
+    ledger = Ledger.published(stream)._replace(clusters=clusters)
+    events = ledger.events.values()
+    promised = {e["document"]["id"]: e["entity_count"] for e in events if e["type"] == "document"}
+    assert promised.keys() == {m["id"] for m in messages if isinstance(m, dict)}
+    assert Counter(promised) == Counter(e["document"]["id"] for e in events if "entity" in e)
+    assert ledger.dead_letters == {m for m in messages if isinstance(m, bytes)}
+    return ledger

@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from threatweave.domain.errors import BadInputError, SetupError
+from threatweave.kafka.dead_letters import DeadLetterGuard, Inbound, Restorer, dead_letter
+from threatweave.kafka.publisher import Record
+
+LIMIT = 4096
+blobs = st.none() | st.builds(lambda seed, n: seed * n, st.binary(max_size=8), st.integers(0, 2000))
+names = st.sampled_from(["trace", "追踪", "__connect.errors.topic", "threatweave.part"])
+
+
+def letters_of(message, text="bad"):
+    return dead_letter(message, BadInputError(text), topic="dead", group="g", limit=LIMIT)
+
+
+@settings(derandomize=True, deadline=None)
+@given(blobs, blobs, st.lists(st.tuples(names, blobs), max_size=3))
+def test_any_message_fits_the_limit_and_comes_back_whole(key, value, headers):
+    message = Inbound(
+        topic="raw", partition=1, offset=2, timestamp=3, key=key, value=value, headers=headers
+    )
+    letters = letters_of(message, "长" * 9000)
+    restorer = Restorer()
+
+    *early, last = map(restorer.restore, letters)
+
+    assert all(letter.size <= LIMIT for letter in letters)
+    assert not any(early)
+    assert last == Record("raw", key, value, headers, timestamp=3)
+
+
+def test_parts_survive_a_retry_that_repeats_some():
+    letters = letters_of(Inbound(topic="raw", partition=0, offset=0, value=bytes(3 * LIMIT)))
+    restorer = Restorer()
+
+    restored = filter(None, map(restorer.restore, [letters[1], *letters, *letters[2:]]))
+
+    assert [record.value for record in restored] == [bytes(3 * LIMIT)]
+    assert not restorer.incomplete
+
+
+def test_a_foreign_record_is_refused():
+    with pytest.raises(BadInputError):
+        Restorer().restore(Record("dead", None, b"x", [("a", b"b")]))
+
+
+def test_the_guard_bears_a_steady_share_and_a_bad_start():
+    guard = DeadLetterGuard(share=0.5, window=10)
+    guard.count([("raw", "malformed")] * 5 + [("raw", None)] * 10)
+    guard.count([("raw", "malformed"), ("raw", None)] * 50)
+    with pytest.raises(SetupError, match="6 of the last 10 messages of raw"):
+        guard.count([("raw", "malformed")] * 2)
+
+
+def test_a_healthy_topic_does_not_hide_a_broken_one():
+    with pytest.raises(SetupError, match="pages"):
+        DeadLetterGuard(0.5, 10).count(([("pages", "malformed")] + [("reports", None)] * 9) * 6)
