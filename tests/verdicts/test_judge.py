@@ -1,5 +1,6 @@
 import pytest
 
+from threatweave.domain.entities import Verdict
 from threatweave.extract.rules import RuleExtractor
 from threatweave.ingest.fields import document_from_fields
 from threatweave.ingest.text import open_doc
@@ -134,7 +135,10 @@ def test_a_mention_is_not_an_indicator(judge, text, value):
     ],
 )
 def test_indicator_headings(judge, heading):
-    assert judge(f"Hello.\n{heading}\n{HOST}\n")[HOST] == ("malicious", "in an indicator section")
+    assert judge(f"Hello.\n{heading}\n{HOST}\n")[HOST][:2] == (
+        "malicious",
+        "in an indicator section",
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,7 +161,9 @@ def test_a_popular_host_does_not_clear_a_url_under_it(judge, host):
 def test_the_publisher_of_a_report_is_benign(judge):
     text = f"IOCs\n{HOST}\nhelp@{HOST}\nnot{HOST}\n"
     verdicts = judge(text, url=f"https://blog.{HOST}/post")
-    assert verdicts[HOST] == verdicts[f"help@{HOST}"] == ("benign", "the publisher's own site")
+    assert (
+        verdicts[HOST] == verdicts[f"help@{HOST}"] == Verdict("benign", "the publisher's own site")
+    )
     assert verdicts[f"not{HOST}"].name == "malicious"
     assert judge(f"We saw c2.{DEFANGED}", url=URL)[f"c2.{HOST}"].name == "malicious"
 

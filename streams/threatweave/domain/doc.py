@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from threatweave.domain.documents import ParsedText
+from threatweave.domain.documents import ParsedText, Span
 from threatweave.domain.entities import Finding, Verdict
-from threatweave.domain.events import DocumentRef, Identity, Label
+from threatweave.domain.events import DocumentRef, Identity, Label, Relation
 from threatweave.domain.readings import Reading
 from threatweave.domain.tlp import Tlp
 
@@ -30,6 +30,7 @@ class Doc:
     title: Reading = field(default_factory=Reading)
     names: list[Finding] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
+    relations: list[Relation] = field(default_factory=list)
     verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)
     """By the type and value of a finding."""
     identities: list[Identity] = field(default_factory=list)
@@ -37,3 +38,8 @@ class Doc:
     @property
     def text(self) -> str:
         return self.parsed.text
+
+    @property
+    def asides(self) -> tuple[Span, ...]:
+        """What is no part of the article. A page has no article, so all of it counts."""
+        return self.parsed.asides if self.reference.kind == "report" else ()

@@ -58,3 +58,5 @@ class ParsedText(Struct, frozen=True):
     """The addresses that were taken from hrefs, without their angle brackets."""
     title: str | None = None
     """The document's own title, from HTML or PDF metadata."""
+    asides: tuple[Span, ...] = ()
+    """Menus, teasers, adverts, bylines and footers: in order, and without overlaps."""

@@ -33,6 +33,7 @@ SENSITIVE_TYPES = tuple(
 
 Method = Literal["rule", "model", "gazetteer"]
 VerdictName = Literal["malicious", "benign", "unknown"]
+Role = Literal["c2", "distribution", "phishing", "exfiltration", "attack_source", "mining"]
 
 
 class Identifier(Struct, frozen=True, order=True):
@@ -54,9 +55,20 @@ class Finding(Struct, frozen=True):
     defanged: bool = False
 
 
+class Indicated(Struct, frozen=True):
+    """A name of the same document, to which an indicator belongs."""
+
+    type: str
+    value: str
+    confidence: float
+
+
 class Verdict(NamedTuple):
     name: VerdictName
     reason: str
+    roles: tuple[Role, ...] = ()
+    indicates: tuple[Indicated, ...] = ()
+    """The most specific first."""
 
 
 class Ref(Struct, frozen=True, order=True):

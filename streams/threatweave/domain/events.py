@@ -2,16 +2,28 @@
 
 import hashlib
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from threatweave.domain.documents import Kind, Span
-from threatweave.domain.entities import Identifier, Method, Ref, VerdictName
+from threatweave.domain.entities import Identifier, Indicated, Method, Ref, Role, VerdictName
 from threatweave.domain.tlp import Tlp
 
 SCHEMA_VERSION = 1
 MAX_MENTIONS = 1000
+
+RelationType = Literal[
+    "uses",
+    "delivers",
+    "targets",
+    "exploits",
+    "attributed-to",
+    "originates-from",
+    "variant-of",
+    "alias-of",
+]
 
 
 def stable_id(*parts: str | None) -> str:
@@ -52,6 +64,8 @@ class Entity(Struct, kw_only=True):
     mention_count: int
     context: str
     refs: list[Ref]
+    roles: list[Role] = []
+    indicates: list[Indicated] = []
 
 
 class EntityEvent(Event, kw_only=True, tag="entity"):
@@ -78,6 +92,21 @@ class Identity(Struct):
     score: float
 
 
+class RelationEnd(Struct, frozen=True):
+    """The type and value of an entity event of the same document."""
+
+    type: str
+    value: str
+
+
+class Relation(Struct, kw_only=True):
+    type: RelationType
+    source: RelationEnd
+    target: RelationEnd
+    confidence: float
+    evidence: list[Span]
+
+
 class DocumentEvent(Event, kw_only=True, tag="document"):
     """One for each document, even with no finding. It follows the document's entity events."""
 
@@ -85,6 +114,7 @@ class DocumentEvent(Event, kw_only=True, tag="document"):
     entity_count: int
     labels: list[Label]
     identities: list[Identity]
+    relations: list[Relation] = []
     text: str | msgspec.UnsetType = msgspec.UNSET
 
 

@@ -23,20 +23,33 @@ _NO_VERDICT = Verdict("unknown", "not an indicator")
 def events_of(doc: Doc, known: KnownNames, models: dict[str, str], floor: float) -> Enrichment:
     """Leaves out whatever scores less than `floor`."""
     shared: dict[str, Any] = {"tlp": doc.tlp, "models": models, "document": doc.reference}
+    entities = [entity for entity in _entities(doc, known) if entity.confidence >= floor]
+    kept = {(entity.type, entity.value) for entity in entities}
+    for entity in entities:
+        entity.indicates = [
+            name
+            for name in entity.indicates
+            if name.confidence >= floor and (name.type, name.value) in kept
+        ]
     entity_events = [
         EntityEvent(
             event_id=stable_id("entity", doc.fingerprint, entity.type, entity.value),
             entity=entity,
             **shared,
         )
-        for entity in _entities(doc, known)
-        if entity.confidence >= floor
+        for entity in entities
     ]
     document_event = DocumentEvent(
         event_id=stable_id("document", doc.fingerprint),
         entity_count=len(entity_events),
         labels=[label for label in doc.labels if label.score >= floor],
         identities=[group for group in doc.identities if group.score >= floor],
+        relations=[
+            relation
+            for relation in doc.relations
+            if relation.confidence >= floor
+            and all((end.type, end.value) in kept for end in (relation.source, relation.target))
+        ],
         **shared,
     )
     return Enrichment(entity_events, document_event, doc.text)
@@ -66,6 +79,8 @@ def _entities(doc: Doc, known: KnownNames) -> list[Entity]:
             mention_count=len(mentions),
             context=" ".join(around.split()),
             refs=known.refs(entity_type, value) if entity_type in THREAT_NAME_TYPES else [],
+            roles=list(verdict.roles),
+            indicates=list(verdict.indicates),
         )
         found.append(entity)
     return found

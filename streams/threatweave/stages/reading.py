@@ -10,7 +10,7 @@ from threatweave.domain.readings import Floats, Ints, Reading, Window
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.models import Models
 from threatweave.serving.protocol import Runtime, Tensors
-from threatweave.text.placeholders import hide_values, without_markup
+from threatweave.text.placeholders import hide_values, without, without_markup
 from threatweave.text.sentences import split_sentences
 from threatweave.text.tags import decode_spans
 from threatweave.text.windows import BATCH_TOKENS, batches, windows_of_texts
@@ -37,7 +37,7 @@ class ReadingStage:
     def __call__(self, docs: Sequence[Doc]) -> None:
         for doc in docs:
             doc.hidden_text = hide_values(doc.text, doc.findings)
-        texts = [without_markup(doc.hidden_text) for doc in docs]
+        texts = [without(without_markup(doc.hidden_text), doc.asides) for doc in docs]
         texts += [doc.reference.title or "" for doc in docs]
         readings = read(self._models.runtime, self._models.bundle, texts, self._layers)
         for index, doc in enumerate(docs):

@@ -6,6 +6,7 @@ That saves dozens of tokens a value, and keeps the models from learning values.
 import re
 from collections.abc import Iterable
 
+from threatweave.domain.documents import Span
 from threatweave.domain.entities import (
     HANDLE_TYPES,
     HASH_TYPES,
@@ -48,6 +49,17 @@ _MARKUP = re.compile(
 def without_markup(hidden_text: str) -> str:
     """The text at the same length, with spaces for the markup that no reader sees."""
     return _MARKUP.sub(lambda markup: " " * len(markup[0]), hidden_text)
+
+
+def without(text: str, spans: Iterable[Span]) -> str:
+    """The text at the same length, with line breaks in place of the spans, which are in order."""
+    parts, position = [], 0
+    for span in spans:
+        # One break at each end keeps the neighbours apart, and spaces cost no sentence.
+        blank = "\n".ljust(span.end - span.start - 1) + "\n"
+        parts += [text[position : span.start], blank[: span.end - span.start]]
+        position = span.end
+    return "".join([*parts, text[position:]])
 
 
 def hide_values(text: str, findings: Iterable[Finding]) -> str:

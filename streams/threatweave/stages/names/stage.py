@@ -7,6 +7,7 @@ from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.knowledge import KnownNames
 from threatweave.stages.names.merging import merge_names
 from threatweave.stages.subject import is_about_security
+from threatweave.text.placeholders import without
 
 _SECURITY_TYPES = frozenset((*THREAT_NAME_TYPES, "vulnerability", "attack_method"))
 
@@ -20,4 +21,5 @@ class NameStage:
             marked = doc.body.names
             if marked and not is_about_security(doc):
                 marked = [name for name in marked if name.type not in _SECURITY_TYPES]
-            doc.names = merge_names(doc.text, doc.findings, self._known.find(doc.text), marked)
+            text = without(doc.text, doc.asides)
+            doc.names = merge_names(text, doc.findings, self._known.find(text), marked)
