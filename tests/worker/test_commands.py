@@ -6,8 +6,8 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.worker.harness import COMMAND
-from threatweave.cli.transfer import terminal_json
 from threatweave.kafka.publisher import Record
+from threatweave.text.terminal import terminal_json
 
 
 def create_topic(broker, **config):

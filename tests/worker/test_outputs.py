@@ -20,7 +20,7 @@ def test_a_large_stix_report_is_split_to_fit_its_topic(enrichment):
 
     assert sum(record.topic == "threat.stix" for record in found.findings) > 1
     assert max(record.size for record in found.findings) <= record_limit(settings.kafka)
-    assert found.closing.topic == "threat.documents"
+    assert [record.topic for record in found.closing] == ["threat.documents"]
 
 
 def test_events_that_add_up_past_the_limit_are_refused_whole(enrichment, monkeypatch):

@@ -1,15 +1,17 @@
 """`enrich`."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from select import select
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from threatweave.cli.formats import OUTPUT_SINKS
 from threatweave.cli.service import config_option
-from threatweave.cli.transfer import complain, kind_option, progress_bar, terminal_json
+from threatweave.cli.transfer import complain, kind_option, progress_bar
 from threatweave.domain.errors import BadInputError, SetupError
 
 if TYPE_CHECKING:
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
 
     from threatweave.domain.doc import Doc
     from threatweave.domain.documents import Kind
-    from threatweave.domain.events import Enrichment
     from threatweave.enrich import Enricher, EnrichOptions
 
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["table", "json", "ecs", "stix", "html"], case_sensitive=False),
+    type=click.Choice(list(OUTPUT_SINKS), case_sensitive=False),
     help="The default is a table on a terminal, and JSON Lines events in a pipe.",
 )
 @click.option("--rules-only", is_flag=True, help="Rules and known names alone; no model runs.")
@@ -55,10 +56,9 @@ def enrich(
     threatweave enrich --kind page crawl.jsonl > events.jsonl
     threatweave enrich --format html report.md > report.html
     """
-    from rich.console import Console
     from rich.markup import escape
 
-    from threatweave.cli.render import printable, show
+    from threatweave.cli.render import printable
     from threatweave.enrich import Enricher
     from threatweave.ingest.files import read_inputs
     from threatweave.settings import load_settings
@@ -88,15 +88,10 @@ def enrich(
     form = form or ("table" if sys.stdout.isatty() else "json")
     with Enricher(_with_flags(settings.enrich, flags)) as enricher, progress_bar() as progress:
         enricher.check()
-        results = enricher.complete_many(prepared(enricher, progress))
-        if form == "table":
-            console = progress.console if sys.stdout.isatty() and sys.stderr.isatty() else Console()
-            for result in results:
-                show(console, result.document, result.entities)
-        else:
-            if sys.stdout.isatty():
-                progress.stop()
-            _write(results, form)
+        with closing(OUTPUT_SINKS[form](settings, progress)) as sink:
+            for result in enricher.complete_many(prepared(enricher, progress)):
+                sink.add(result)
+                sink.flush()
     sys.exit(1 if skipped else 0)
 
 
@@ -111,32 +106,3 @@ def _with_flags(options: "EnrichOptions", flags: dict[str, Any]) -> "EnrichOptio
         return options.model_validate({**dict(options), **given})
     except ValidationError as error:
         raise SetupError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-
-
-def _write(results: Iterable["Enrichment"], form: str) -> None:
-    if form == "html":
-        from threatweave.export.html import html_report
-
-        for part in html_report(results):
-            click.echo(part.encode(), nl=False)
-    else:
-        from msgspec.json import Encoder
-
-        encoder = Encoder()
-        for result in results:
-            lines = encoder.encode_lines(_records(result, form))
-            if sys.stdout.isatty():
-                lines = "\n".join(map(terminal_json, lines.decode().split("\n"))).encode()
-            click.echo(lines, nl=False)
-
-
-def _records(result: "Enrichment", form: str) -> Iterable[object]:
-    if form == "ecs":
-        from threatweave.export.ecs import ecs_events
-
-        return ecs_events(result)
-    if form == "stix":
-        from threatweave.export.stix import stix_bundles
-
-        return stix_bundles(result)
-    return result.events

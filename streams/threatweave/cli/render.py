@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from threatweave.domain.events import DocumentEvent, Entity, EntityEvent
+from threatweave.domain.events import DocumentEvent, Enrichment, Entity, EntityEvent
 from threatweave.export.defang import defang_value
+from threatweave.sinks.base import Sink
 
 _VERDICT_STYLES = {"malicious": "bold red", "benign": "green", "unknown": "dim"}
 
@@ -81,3 +82,14 @@ def show(console: Console, document: DocumentEvent, entities: Sequence[EntityEve
             console.print(table, "")
     if not any(table.row_count for table in tables):
         console.print("Nothing found.\n")
+
+
+class TableSink(Sink[Enrichment]):
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    def add(self, item: Enrichment) -> None:
+        show(self._console, item.document, item.entities)
+
+    def flush(self) -> None:
+        self._console.file.flush()

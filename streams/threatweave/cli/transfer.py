@@ -1,6 +1,5 @@
 """`send`, `tail` and `replay`."""
 
-import json
 import sys
 from contextlib import closing
 from itertools import islice
@@ -12,6 +11,7 @@ import click
 
 from threatweave.cli.service import config_option
 from threatweave.domain.errors import BadInputError, Reason
+from threatweave.text.terminal import terminal_json
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -23,15 +23,6 @@ kind_option = click.option(
     type=click.Choice(["report", "page"]),
     help="For documents that do not say. The default is report.",
 )
-
-
-def terminal_json(text: str) -> str:
-    """The same JSON, with escapes for what a terminal might obey or hide."""
-    if text.isprintable():
-        return text
-    return "".join(
-        c if c.isprintable() else json.dumps(c)[1:-1].replace("\x7f", r"\u007f") for c in text
-    )
 
 
 def progress_bar() -> "Progress":

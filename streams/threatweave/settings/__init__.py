@@ -169,6 +169,11 @@ class Exports(Section):
     ecs: bool = False
     stix: bool = False
 
+    @property
+    def enabled(self) -> list[str]:
+        """The formats that the worker publishes, each on the topic of its name."""
+        return [name for name in ("ecs", "stix") if getattr(self, name)]
+
 
 class WorkerSettings(Section):
     state_dir: Path = Path("threatweave-state")

@@ -3,24 +3,23 @@
 from collections.abc import Iterator
 
 import msgspec
-from msgspec import Struct
 
 from threatweave.domain.documents import Kind
 from threatweave.domain.events import Enrichment
 from threatweave.ingest.limits import too_large
 from threatweave.kafka.publisher import Record, record_limit
 from threatweave.settings import Settings
+from threatweave.sinks.formats import JSON_FORMATS
+from threatweave.sinks.topics import DocumentRecords
 from threatweave.state.clusters.evidence import evidence_record
 
 # Every event repeats its document's URL and title, so a small input can ask for gigabytes.
 MAX_OUTPUT_BYTES = 2**28
-STIX_KEY_BYTES = len("bundle--") + 36
 
 
-class Outputs(Struct, kw_only=True):
-    findings: list[Record]
-    closing: Record
-    """The document event."""
+class Outputs(DocumentRecords, kw_only=True):
+    """A document's records, and what the metrics count of it."""
+
     kind: Kind
     entity_types: list[str]
 
@@ -39,7 +38,7 @@ def outputs_of(enrichment: Enrichment, settings: Settings, *, sent_at: int | Non
         records.append(record)
     return Outputs(
         findings=records[:-1],
-        closing=records[-1],
+        closing=records[-1:],
         kind=enrichment.document.document.kind,
         entity_types=[event.entity.type for event in enrichment.entities],
     )
@@ -52,14 +51,7 @@ def _records(enrichment: Enrichment, settings: Settings, sent_at: int | None) ->
         yield Record(topics.entities, key, encode(entity))
     if settings.clusters.enabled:
         yield Record(topics.evidence, *evidence_record(enrichment, sent_at=sent_at), partition=0)
-    if settings.exports.ecs:
-        from threatweave.export.ecs import ecs_events
-
-        for event in ecs_events(enrichment):
-            yield Record(topics.ecs, event["event"]["id"].encode(), encode(event))
-    if settings.exports.stix:
-        from threatweave.export.stix import stix_bundles
-
-        for bundle in stix_bundles(enrichment, record_limit(settings.kafka) - STIX_KEY_BYTES):
-            yield Record(topics.stix, bundle["id"].encode(), encode(bundle))
+    for name in settings.exports.enabled:
+        for export_key, found in JSON_FORMATS[name](enrichment, record_limit(settings.kafka)):
+            yield Record(getattr(topics, name), export_key.encode(), encode(found))
     yield Record(topics.documents, key, encode(enrichment.document))

@@ -14,6 +14,7 @@ from threatweave.enrich import Enricher
 from threatweave.kafka.dead_letters import DeadLetterGuard, Inbound, dead_letter
 from threatweave.kafka.publisher import Publisher, record_limit
 from threatweave.settings import Settings
+from threatweave.sinks.topics import DocumentRecords, TopicSink
 from threatweave.telemetry.health import Health, retry
 from threatweave.telemetry.logs import describe
 from threatweave.telemetry.metrics import Metrics
@@ -48,6 +49,7 @@ class Pipeline:
         self._inference_slots = threading.Semaphore(worker.batches_in_flight if remote else 1)
         self._stretches: dict[str, float] = {}
         self.publisher = Publisher(settings.kafka, health)
+        self._sink = TopicSink(self.publisher)
         self.parser = ParserProcess(
             partial(message_preparer, settings.enrich, settings.input),
             seconds=worker.parse_seconds,
@@ -88,24 +90,22 @@ class Pipeline:
     def publish(
         self, batch: Sequence[Inbound], outcomes: Sequence[Outputs | BadInputError]
     ) -> None:
-        """Document events go second, so that one of them proves that the rest has arrived."""
+        """Returns when Kafka has confirmed every record, so that the batch may be acked."""
         settings = self._settings
-        findings, closing = [], []
         for message, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, Outputs):
-                findings += outcome.findings
-                closing.append(outcome.closing)
+                self._sink.add(outcome)
             else:
-                closing += dead_letter(
+                letter = dead_letter(
                     message,
                     outcome,
                     topic=settings.topics.dead_letters,
                     group=settings.kafka.group,
                     limit=record_limit(settings.kafka),
                 )
+                self._sink.add(DocumentRecords(closing=letter))
         with self._metrics.stage.labels("publish").time():
-            self.publisher.publish(findings)
-            self.publisher.publish(closing)
+            self._sink.flush()
 
     def account(
         self, batch: Sequence[Inbound], outcomes: Sequence[Outputs | BadInputError]
@@ -133,7 +133,7 @@ class Pipeline:
         )
 
     def close(self) -> None:
-        self.publisher.close()
+        self._sink.close()
         self.parser.close()
 
     def _infer(self, prepared: Sequence[Doc]) -> Sequence[Enrichment | BadInputError]:
