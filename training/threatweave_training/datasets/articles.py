@@ -1,0 +1,113 @@
+"""Real articles with model-labelled names, relations and indicators.
+
+The labels are ours. The texts are their publishers', and come from the data folder.
+"""
+
+import gzip
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from threatweave_training.datasets.catalogue import corpus_folder
+from threatweave_training.datasets.examples import OWN_DATA, Split
+
+_LABELS = OWN_DATA / "articles"
+_FIRST_DEV_DAY, _FIRST_TEST_DAY, _LAST_TEST_DAY = "2025-01-01", "2025-02-01", "2025-03-31"
+
+
+class LabelledName(Struct, frozen=True):
+    name: str
+    types: tuple[str, ...]
+    forms: tuple[str, ...]
+    """Each spelling that stands in the text."""
+    optional: bool = False
+    """Finding it is no error, and neither is leaving it out."""
+
+
+class LabelledRelation(Struct, frozen=True):
+    source: str
+    type: str
+    target: str
+    forms: tuple[str, ...] = ()
+    """The spellings of a target that is not among the names."""
+    target_type: str | None = None
+    optional: bool = False
+
+
+class LabelledIndicator(Struct, frozen=True):
+    value: str
+    malicious: bool | None
+    """None where the text leaves it open. A value with no row is not malicious."""
+    roles: tuple[str, ...] = ()
+    indicates: tuple[str, ...] = ()
+
+
+class ArticleLabels(Struct, frozen=True):
+    id: str
+    language: str
+    path: str = ""
+    names: tuple[LabelledName, ...] = ()
+    asides: tuple[str, ...] = ()
+    """Threats' names that stand only in menus and teasers."""
+    relations: tuple[LabelledRelation, ...] = ()
+    indicators: tuple[LabelledIndicator, ...] = ()
+
+
+class Article(NamedTuple):
+    message: dict[str, Any]
+    """An input message."""
+    labels: ArticleLabels
+    part: str
+    """The name of its file of labels."""
+
+
+def labelled_articles(split: Split, data_dir: Path) -> list[Article]:
+    """Split by date: train ends with 2024, test is February and March 2025, and dev the rest."""
+    return [each for each in _articles(data_dir) if _split_of(each) == split]
+
+
+def _split_of(article: Article) -> Split:
+    day = article.message["published_at"][:10]
+    if article.part == "feed-dev":
+        return "dev"
+    if day < _FIRST_DEV_DAY:
+        return "train"
+    return "test" if _FIRST_TEST_DAY <= day <= _LAST_TEST_DAY else "dev"
+
+
+@cache
+def feed_messages(data_dir: Path) -> dict[str, dict[str, Any]]:
+    """Every article of the feed by its id, labelled or not."""
+    messages = {}
+    for path in sorted(corpus_folder(data_dir, "feed").glob("*.jsonl*")):
+        if ".labels" not in path.suffixes:
+            data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            messages |= {row["id"]: row for row in msgspec.json.Decoder().decode_lines(data)}
+    return messages
+
+
+def _archived_page(identifier: str, path: Path) -> dict[str, Any]:
+    _, header, content = path.read_text(encoding="utf-8").split("---\n", 2)
+    fields = dict(line.split(": ", 1) for line in header.splitlines() if ": " in line)
+    return {name: fields[name] for name in ("title", "url", "source")} | {
+        "id": identifier,
+        "published_at": fields["date"],
+        "content_type": "text/markdown",
+        "content": content,
+    }
+
+
+def _articles(data_dir: Path) -> Iterator[Article]:
+    for path in sorted(_LABELS.glob("*.jsonl")):
+        for labels in msgspec.json.Decoder(ArticleLabels).decode_lines(path.read_bytes()):
+            if path.stem == "reports-zh":
+                message = _archived_page(
+                    labels.id, corpus_folder(data_dir, path.stem) / labels.path
+                )
+            else:
+                message = feed_messages(data_dir)[labels.id]
+            yield Article(message, labels, path.stem)
