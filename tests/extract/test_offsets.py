@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.extract.samples import VALUES, WORDINGS
+from threatweave.domain.rule_types import RULE_TYPES
 from threatweave.extract.offsets import Rewrite
-from threatweave.extract.options import RULE_TYPES
 from threatweave.extract.rules import RuleExtractor
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)

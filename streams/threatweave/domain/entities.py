@@ -1,25 +1,16 @@
-"""The entity types, and one occurrence of an entity in a text."""
+"""The groups of entity types, and one occurrence of an entity in a text."""
 
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-HASH_TYPES = ("md5", "sha1", "sha256", "sha512")
-INDICATOR_TYPES = (
-    *("ipv4", "ipv6", "cidr", "domain", "url", "onion"),
-    *HASH_TYPES,
-    *("cve", "cwe", "attack_technique", "registry_key", "file_path", "file_name"),
-)
-WALLET_TYPES = ("bitcoin", "ethereum", "monero", "litecoin", "tron")
-HANDLE_TYPES = (
-    *("telegram", "discord", "twitter", "github", "reddit", "facebook", "instagram"),
-    *("linkedin", "vk", "medium", "wechat"),
-)
-IDENTIFIER_TYPES = (
-    *("email", "phone", "jabber", "tox", "session", "qq", "pgp_fingerprint"),
-    *WALLET_TYPES,
-    *HANDLE_TYPES,
-)
+from threatweave.domain.rule_types import types_of
+
+HASH_TYPES = types_of("hash")
+INDICATOR_TYPES = types_of("artefact", "hash", "fingerprint", "catalogue")
+WALLET_TYPES = types_of("wallet")
+HANDLE_TYPES = types_of("handle")
+IDENTIFIER_TYPES = types_of("contact", "wallet", "handle")
 THREAT_NAME_TYPES = ("threat_actor", "malware", "tool", "campaign")
 THREAT_TYPES = (
     *THREAT_NAME_TYPES,

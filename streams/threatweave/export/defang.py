@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-ADDRESS_TYPES = frozenset({"ipv4", "ipv6", "cidr", "domain", "url", "onion", "email", "jabber"})
+from threatweave.domain.rule_types import rule_type
 
 _WEB_SCHEME = re.compile(r"(h)tt(ps?(?=://))|(f)t(ps?(?=://))", re.IGNORECASE)
 # Not \w: Chinese runs into an address with no space between them.
@@ -19,9 +19,10 @@ _HIDDEN = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069
 
 def defang_value(kind: str, value: str) -> str:
     """A found value, or a mention of it, however much of it its author defanged."""
-    if kind == "ipv6" or (kind == "cidr" and ":" in value):
+    entry = rule_type(kind)
+    if entry.syntax == "ip" and ":" in value:
         value = value if "[:]" in value else value.replace(":", "[:]")
-    elif kind in ADDRESS_TYPES:
+    elif entry.is_address:
         value = _AUTHORITY.sub(lambda match: _BARE_DOT.sub("[.]", match[0]), value, count=1)
     return defang_text(value)
 

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from threatweave.domain.entities import HASH_TYPES
 from threatweave.domain.events import Enrichment, EntityEvent, stable_id
-from threatweave.export.values import ascii_host, full_urls, registry_path, timestamp
+from threatweave.domain.rule_types import rule_type
+from threatweave.export.values import logged_forms, object_type, timestamp
 
 ECS_VERSION = "8.17.0"
 MODULE = "ti_threatweave"
@@ -28,27 +28,21 @@ def ecs_events(enrichment: Enrichment, *, now: datetime | None = None) -> list[F
 
 
 def _indicators(kind: str, value: str) -> list[Fields]:
-    match kind:
-        case "ipv4" | "ipv6":
-            return [{"type": f"{kind}-addr", "ip": value}]
-        case "cidr":
-            # Elasticsearch rejects a whole event whose `ip` field holds a range.
-            return [{"type": "ipv6-addr" if ":" in value else "ipv4-addr"}]
-        case "domain" | "onion":
-            return [{"type": "domain-name", "url": {"domain": ascii_host(value)}}]
-        case "url":
-            # No `url.domain`: a domain rule would then match all of a shared host.
-            return [
-                {"type": "url", "url": {"full": u, "original": value}} for u in full_urls(value)
-            ]
-        case "email":
-            return [{"type": "email-addr", "email": {"address": value}}]
-        case "file_name" | "file_path":
-            return [{"type": "file", "file": {kind.removeprefix("file_"): value}}]
-        case "registry_key":
-            path = registry_path(value, short=True)
-            return [{"type": "windows-registry-key", "registry": {"path": path}}]
-    return [{"type": "file", "file": {"hash": {kind: value}}}] if kind in HASH_TYPES else []
+    entry = rule_type(kind)
+    if entry.ecs is None:
+        return []
+    indicators = []
+    for form in logged_forms(kind, value, short_hive=True):
+        fields = _nested(entry.ecs.field, form) if entry.ecs.field else {}
+        if entry.syntax == "url":
+            fields["url"]["original"] = value
+        indicators.append({"type": object_type(entry.ecs, value), **fields})
+    return indicators
+
+
+def _nested(path: str, value: object) -> Fields:
+    name, _, rest = path.partition(".")
+    return {name: _nested(rest, value) if rest else value}
 
 
 def _event(event: EntityEvent, indicator: Fields, variant: int, stamp: str) -> Fields:

@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from threatweave.domain.entities import IDENTIFIER_TYPES, INDICATOR_TYPES
 from threatweave.domain.events import Entity
-from threatweave.export.defang import ADDRESS_TYPES, defang_text, defang_value
+from threatweave.domain.rule_types import rule_type
+from threatweave.export.defang import defang_text, defang_value
 
 _FAMILIES = {
     **dict.fromkeys(INDICATOR_TYPES, "indicator"),
@@ -44,7 +45,7 @@ class Highlighter:
 
     def __init__(self, text: str, entities: Sequence[Entity]) -> None:
         self._text = text
-        self._hosts = {entity.value for entity in entities if entity.type in ADDRESS_TYPES}
+        self._hosts = {entity.value for entity in entities if rule_type(entity.type).is_address}
         candidates = [_Mark(m.start, m.end, e) for e in entities for m in e.mentions]
         candidates.sort(key=lambda mark: (mark.entity.method != "rule", mark.start - mark.end))
         taken = bytearray(len(text))

@@ -1,24 +1,17 @@
 """Found values as STIX observables and patterns."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 import idna
 
-from threatweave.domain.entities import HASH_TYPES, IDENTIFIER_TYPES, WALLET_TYPES
+from threatweave.domain.rule_types import Syntax, rule_type
 from threatweave.export.stix_core import Maker, StixObject
-from threatweave.export.values import ascii_host, full_urls, registry_path
+from threatweave.export.values import ascii_host, logged_forms, object_type
 
-_HASH_NAMES = dict(zip(HASH_TYPES, ("MD5", "SHA-1", "SHA-256", "SHA-512"), strict=True))
-_VALUE_TYPES = {
-    "ipv4": "ipv4-addr",
-    "ipv6": "ipv6-addr",
-    "email": "email-addr",
-    "phone": "phone-number",
-    **dict.fromkeys(WALLET_TYPES, "cryptocurrency-wallet"),
-}
 _OPENCTI_TYPES = ("phone-number", "cryptocurrency-wallet")
 _OPENCTI_EXTENSION = "extension-definition--ea279b3e-5c71-4632-ac08-831c66a786ba"
 # Addresses change hands soon; a file's hash never does.
@@ -32,7 +25,7 @@ class Observation(NamedTuple):
     """One way in which a value shows in logs."""
 
     type: str
-    terms: dict[str, str]
+    terms: Mapping[str, str | int]
     """Object paths, and the values that a pattern compares them with."""
     properties: StixObject | None
     """The observable's. None where STIX has no valid and faithful observable for the value."""
@@ -56,35 +49,54 @@ class Observation(NamedTuple):
 
 
 def observations(kind: str, value: str) -> list[Observation]:
-    match kind:
-        case "cidr":
-            return [_plain("ipv6-addr" if ":" in value else "ipv4-addr", value=value)]
-        case "domain" | "onion":
-            host = ascii_host(value)
-            return [_plain("domain-name", valid=_is_hostname(host), value=host)]
-        case "email":
-            mailbox, _, host = value.rpartition("@")
-            address = f"{mailbox}@{ascii_host(host)}"
-            valid = bool(_ASCII_MAILBOX.fullmatch(address))
-            return [_plain("email-addr", valid=valid, value=address)]
+    entry = rule_type(kind)
+    if entry.stix is None or entry.stix.field is None:
+        return []
+    if entry.stix.type == "user-account":
+        return [account(kind, value)]
+    stix_type, path = object_type(entry.stix, value), entry.stix.field
+    forms = logged_forms(kind, value)
+    match entry.syntax:
         case "url":
-            return [_url(url) for url in full_urls(value)]
-        case "registry_key":
-            key = registry_path(value, short=False)
-            return [_plain("windows-registry-key", valid=not _SHORT_HIVE.search(key), key=key)]
-        case "file_name":
-            return [_plain("file", name=value)]
-        case "file_path":
+            return [_url(str(url)) for url in forms]
+        case "path":
             return [_path(value)]
-    if name := _HASH_NAMES.get(kind):
-        return [Observation("file", {f"hashes.'{name}'": value}, {"hashes": {name: value}})]
-    if kind in _VALUE_TYPES:
-        return [_plain(_VALUE_TYPES[kind], value=value)]
-    return [account(kind, value)] if kind in IDENTIFIER_TYPES else []
+        case "mailbox":
+            mailbox, _, host = value.rpartition("@")
+            forms = [f"{mailbox}@{ascii_host(host)}"]
+    return [
+        Observation(stix_type, {path: form}, _properties(path, form))
+        if _is_valid(entry.syntax, str(form))
+        else Observation(stix_type, {path: form}, None)
+        for form in forms
+    ]
+
+
+def _properties(path: str, value: str | int) -> StixObject | None:
+    """None for a value in an extension, which is valid only beside facts that we don't have."""
+    name, _, key = path.partition(".")
+    if name == "extensions":
+        return None
+    if key == "'TLSH'":
+        # STIX knows only the form without the version prefix.
+        value = str(value).removeprefix("T1")
+    return {name: {key.strip("'"): value} if key else value}
+
+
+def _is_valid(syntax: Syntax, value: str) -> bool:
+    match syntax:
+        case "host":
+            return _is_hostname(value)
+        case "mailbox":
+            return bool(_ASCII_MAILBOX.fullmatch(value))
+        case "registry":
+            return not _SHORT_HIVE.search(value)
+    return True
 
 
 def account(kind: str, value: str) -> Observation:
-    return _plain("user-account", account_type=kind.replace("_", "-"), account_login=value)
+    terms = {"account_type": kind.replace("_", "-"), "account_login": value}
+    return Observation("user-account", terms, dict(terms))
 
 
 def as_uri(url: str) -> str | None:
@@ -107,10 +119,6 @@ def as_uri(url: str) -> str | None:
 
 def _encoded(text: str) -> str:
     return quote(_STRAY_PERCENT.sub("%25", text), safe="%/?:@!$&'()*+,;=")
-
-
-def _plain(kind: str, *, valid: bool = True, **properties: str) -> Observation:
-    return Observation(kind, properties, properties if valid else None)
 
 
 def _url(url: str) -> Observation:
@@ -136,5 +144,7 @@ def _is_hostname(host: str) -> bool:
         return False
 
 
-def _literal(value: str) -> str:
+def _literal(value: str | int) -> str:
+    if isinstance(value, int):
+        return str(value)
     return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import idna
 
+from threatweave.domain.rule_types import Target, rule_type
+
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _HIVES = {
     "HKLM": "HKEY_LOCAL_MACHINE",
@@ -22,6 +24,25 @@ def timestamp(moment: datetime) -> str:
 
 def in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def logged_forms(kind: str, value: str, *, short_hive: bool = False) -> list[str | int]:
+    """Each way in which logs spell a value."""
+    match rule_type(kind).syntax:
+        case "url":
+            return [*full_urls(value)]
+        case "host":
+            return [ascii_host(value)]
+        case "registry":
+            return [registry_path(value, short=short_hive)]
+        case "number":
+            return [int(value.removeprefix("AS"))]
+    return [value]
+
+
+def object_type(target: Target, value: str) -> str:
+    """ECS and STIX have no type for a range: it takes the type of its addresses."""
+    return "ipv6-addr" if target.type == "ipv4-addr" and ":" in value else target.type
 
 
 def full_urls(url: str) -> list[str]:

@@ -6,9 +6,7 @@ from typing import Self
 import re2
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork, field_validator, model_validator
 
-from threatweave.domain.entities import IDENTIFIER_TYPES, INDICATOR_TYPES
-
-RULE_TYPES = frozenset((*INDICATOR_TYPES, *IDENTIFIER_TYPES))
+from threatweave.domain.rule_types import RULE_TYPES
 
 
 class _Options(BaseModel):
@@ -73,7 +71,7 @@ class RuleOptions(_Options):
         return self
 
     def _known_types(self) -> frozenset[str]:
-        return RULE_TYPES | {pattern.type for pattern in self.patterns}
+        return frozenset((*RULE_TYPES, *(pattern.type for pattern in self.patterns)))
 
     def reported_types(self) -> frozenset[str]:
         chosen = self._known_types() if self.types is None else frozenset(self.types)

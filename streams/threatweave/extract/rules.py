@@ -7,6 +7,7 @@ from operator import attrgetter
 import re2
 
 from threatweave.domain.entities import Finding
+from threatweave.domain.rule_types import RULE_TYPES
 from threatweave.extract.allow import Allowed
 from threatweave.extract.cues.reader import apply_cues
 from threatweave.extract.options import AllowList, RuleOptions
@@ -48,6 +49,8 @@ class RuleExtractor:
         """Every mention, by start. A URL comes before the host and the handle inside it."""
         source = Refanged(text)
         hits = apply_cues(source.text, _scanner().scan(source))
+        for hit in hits:
+            hit.value = RULE_TYPES[hit.type].normalise(hit.value)
         if self._patterns:
             both = (*self._user_hits(source.text), *hits)
             hits = list({(hit.type, hit.start, hit.end): hit for hit in both}.values())

@@ -5,37 +5,16 @@ That saves dozens of tokens a value, and keeps the models from learning values.
 
 import re
 from collections.abc import Iterable
+from typing import get_args
 
 from threatweave.domain.documents import Span
-from threatweave.domain.entities import (
-    HANDLE_TYPES,
-    HASH_TYPES,
-    IDENTIFIER_TYPES,
-    WALLET_TYPES,
-    Finding,
-)
+from threatweave.domain.entities import IDENTIFIER_TYPES, Finding
+from threatweave.domain.rule_types import RULE_TYPES, Placeholder
 
-# Append only: a placeholder's character is its position here, and bundles depend on it.
-_TYPES_BY_WORD = {
-    "data": ("blob",),
-    "URL": ("url",),
-    "domain": ("domain", "onion"),
-    "IP": ("ipv4", "ipv6", "cidr"),
-    "hash": HASH_TYPES,
-    "path": ("file_path",),
-    "registry": ("registry_key",),
-    "CVE": ("cve", "cwe"),
-    "email": ("email",),
-    "phone": ("phone",),
-    "wallet": WALLET_TYPES,
-    "account": (*HANDLE_TYPES, "jabber", "qq", "tox", "session"),
-    "key": ("pgp_fingerprint",),
-}
-PLACEHOLDER_WORDS = {chr(0xE000 + index): word for index, word in enumerate(_TYPES_BY_WORD)}
+PLACEHOLDER_WORDS = {chr(0xE000 + index): word for index, word in enumerate(get_args(Placeholder))}
+_CHARACTERS = {word: character for character, word in PLACEHOLDER_WORDS.items()}
 _PLACEHOLDERS = {
-    entity_type: character
-    for character, word in PLACEHOLDER_WORDS.items()
-    for entity_type in _TYPES_BY_WORD[word]
+    name: _CHARACTERS[entry.placeholder] for name, entry in RULE_TYPES.items() if entry.placeholder
 }
 _BLOB = re.compile(r"[A-Za-z0-9+/=_%\\-]{56,}")
 _MARKUP = re.compile(
@@ -78,4 +57,4 @@ def hide_values(text: str, findings: Iterable[Finding]) -> str:
             # A profile's URL reads as the account that it names.
             parts[-1] = placeholder.ljust(len(parts[-1]))
     parts.append(text[position:])
-    return _BLOB.sub(lambda blob: _PLACEHOLDERS["blob"].ljust(len(blob[0])), "".join(parts))
+    return _BLOB.sub(lambda blob: _CHARACTERS["data"].ljust(len(blob[0])), "".join(parts))

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from threatweave.domain.entities import HANDLE_TYPES, IDENTIFIER_TYPES, Finding
 from threatweave.domain.errors import BadInputError
+from threatweave.domain.rule_types import RULE_TYPES
 from threatweave.extract.rules import RuleExtractor
 from threatweave.state.clusters.evidence import is_storable
 from threatweave.state.clusters.forgetting import ANY_TYPE
 
-_CASE_MATTERS = ("bitcoin", "monero", "litecoin", "tron")
 _SHORTEST_PHONE = 7
 
 
@@ -66,7 +66,7 @@ def _typed_value(kind: str, written: str) -> str:
         for finding in _identifiers_in(text):
             if finding.type == kind or (kind, finding.type) == ("jabber", "email"):
                 return finding.value
-    return written if kind in _CASE_MATTERS else written.removeprefix("@").lower()
+    return RULE_TYPES[kind].normalise(written.removeprefix("@"))
 
 
 def _identifiers_in(text: str) -> list[Finding]:
