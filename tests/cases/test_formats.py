@@ -1,0 +1,49 @@
+"""Layouts, encodings and types of value that are easy to misread, from the input to the events."""
+
+import pytest
+
+from tests.cases.runner import check_case, load_cases
+
+FAILING = (
+    "pdf-visible-soft-hyphen",
+    "pdf-cell-hash-halves",
+    "pdf-cell-interleaved",
+    "pdf-wrapped-host",
+    "text-host-wrapped-at-hyphen",
+    "pdf-cell-url",
+    "pdf-footer-domain",
+    "pdf-footnote-mark",
+    "html-footnote-mark",
+    "pdf-link-annotation",
+    "pdf-page-break-hash",
+    "safelinks",
+    "urldefense",
+    "email-quoted-printable",
+    "email-base64",
+    "escaped-newline",
+    "csv-url",
+    "html-json-body",
+    "cell-hash-br",
+    "ja3-as-md5",
+    "imphash-as-md5",
+    "hex-not-hash",
+    "ssdeep",
+    "tlsh",
+    "asn",
+    "mac",
+    "mutex",
+    "user-agent",
+    "prose-dot-tld",
+    "pdf-narrow-list",
+    "legit-column",
+    "apostrophe",
+    "extension-id",
+    "android-package",
+    "xrp",
+    "solana",
+)
+
+
+@pytest.mark.parametrize("case", load_cases("formats.jsonl", FAILING))
+def test_format(in_process, case):
+    check_case(in_process, case)
