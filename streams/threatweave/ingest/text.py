@@ -3,6 +3,7 @@
 from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Document, ParsedText
 from threatweave.domain.events import DocumentRef, stable_id
+from threatweave.ingest.article.markdown import text_asides
 from threatweave.ingest.decoding import decode_base64
 from threatweave.ingest.limits import refuse_long_text
 
@@ -43,4 +44,4 @@ def parse(document: Document, *, is_confined: bool = False) -> ParsedText:
 
         return parse_pdf(decode_base64(document.content))
     refuse_long_text(len(document.content))
-    return ParsedText(document.content)
+    return ParsedText(document.content, asides=text_asides(document.content, document.title))

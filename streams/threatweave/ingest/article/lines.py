@@ -1,0 +1,96 @@
+"""What one line of a document looks like, judged without its neighbours."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from threatweave.lexicons import lexicon
+
+Shape = Literal["prose", "data", "short", "link", "button", "box", "closing", "closing_on_pages"]
+"""`data` is code, a table's row or a value such as a hash. The last four: see asides.toml."""
+
+# Sizes are in UTF-8 bytes, by which a sentence is about as long in Chinese as in English.
+_SENTENCE_BYTES = 30
+_PROSE_BYTES = 90
+_MAX_CUE_CHARACTERS = 140
+_MAX_NOTICE_CHARACTERS = 320
+_MAX_DATA_CHARACTERS = 200
+_DECORATION = " \t\r\xa0\u200b\u3000#*_>+-–—•·»«›→|:：.…!！?？【】[]「」■●▼◆/\\"
+_SENTENCE_ENDS = tuple('.!?:;"”’)。！？：；）')
+_MENU_SEPARATOR = re.compile(r"\s*[|·•»›>/]\s*|\s{2,}|\t")
+_VALUE = re.compile(
+    r"[.:@](?:[\])}]|//|(?<=\d\.)\d{1,3}\.\d{1,3}\.\d)|\[(?:dot|at)\]|(?<![0-9a-f])[0-9a-f]{32}"
+    r"|^[\w.@-]+\.[a-z]{2,}(?:[:/]\S*)?$"
+)
+
+
+@dataclass(slots=True)
+class Line:
+    start: int
+    end: int
+    words: str
+    """As a reader sees them, in lower case, without marks at either end."""
+    shape: Shape
+    size: int
+    """Of the text outside links."""
+    rank: int
+    """A heading's level, from 1 to 6; 0 for any other line."""
+    ending: str
+    """The last characters, with their punctuation."""
+
+
+def read_line(
+    start: int, end: int, text: str, unlinked: str, *, rank: int = 0, is_data: bool = False
+) -> Line:
+    """`text` is what a reader sees of the line, and `unlinked` is the part outside links."""
+    words = text.strip(_DECORATION).lower()
+    size = full_size = len(words.encode(errors="replace"))
+    if len(unlinked) != len(text):
+        size = len(unlinked.strip(_DECORATION).encode(errors="replace"))
+    ending = text.rstrip("*_ \t\r\xa0")[-4:]
+    is_sentence = size >= _SENTENCE_BYTES and ending.endswith(_SENTENCE_ENDS)
+    shape: Shape
+    if is_data:
+        shape = "data"
+    elif cue := _cue(words):
+        shape = cue
+    elif len(words) < _MAX_DATA_CHARACTERS and not is_sentence and _holds_value(words, size):
+        shape = "data"
+    elif not is_sentence and size < _PROSE_BYTES and size * 2 < full_size:
+        shape = "link"
+    elif not rank and (is_sentence or size >= _PROSE_BYTES):
+        shape = "prose"
+    else:
+        shape = "short"
+    return Line(start, end, words, shape, size, rank, ending)
+
+
+def _holds_value(words: str, unlinked_size: int) -> bool:
+    """A headline that links to another article may hold a value too, among many words."""
+    if "." not in words and len(words) < 32:
+        return False
+    return (unlinked_size > 0 or words.count(" ") < 3) and _VALUE.search(words) is not None
+
+
+def _cue(words: str) -> Shape | None:
+    if len(words) > _MAX_NOTICE_CHARACTERS:
+        return None
+    whole_line, line_start = _cues()
+    if len(words) <= _MAX_CUE_CHARACTERS:
+        if match := whole_line.fullmatch(words):
+            return match.lastgroup  # type: ignore[return-value]
+        entries = _MENU_SEPARATOR.split(words) if len(words) > 10 else ()
+        if len(entries) > 2 and sum(map(bool, map(whole_line.fullmatch, entries))) >= 2:
+            return "button"
+    return "button" if line_start.match(words) else None
+
+
+@cache
+def _cues() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    lists = {name: "|".join(entries) for name, entries in lexicon("asides").items()}
+    lists["button"] += "|" + lists["label"]
+    shapes = ("box", "closing", "closing_on_pages", "button")
+    whole_line = "|".join(f"(?P<{shape}>{lists[shape]})" for shape in shapes)
+    line_start = rf"(?:{lists['box']}|{lists['label']})[* ]*[:：]|{lists['notice']}"
+    return re.compile(whole_line), re.compile(line_start)

@@ -1,0 +1,45 @@
+"""The lines of Markdown or plain text."""
+
+import re
+
+from threatweave.domain.documents import Span
+from threatweave.ingest.article.lines import Line, read_line
+from threatweave.ingest.article.selection import find_asides
+
+_TARGET_MARK = "\0"
+# A crawler may have cut the text in the middle of a target.
+_TARGET = re.compile(r"\]\((?:[^()\n]++|\([^()\n]*+\))*+(?:\)|\Z)")
+_IMAGE = re.compile(r"!\[(?:[^\[\]\0\n]++|\[[^\[\]\0\n]*+\])*+\0")
+_LINK = re.compile(r"\[((?:[^\[\]\0]++|\[[^\[\]\0]*+\])*+)\0")
+_HEADING = re.compile(r"(?:[*+-] +)?(#{1,6}) ")
+_FENCES = ("```", "~~~")
+
+
+def text_asides(text: str, title: str | None = None) -> tuple[Span, ...]:
+    """The asides of Markdown, or of plain text such as a web page that was printed to PDF."""
+    return find_asides(_lines(text), title)
+
+
+def _lines(text: str) -> list[Line]:
+    # These steps keep every line break, so the three texts have the same lines.
+    marked = _TARGET.sub(_TARGET_MARK, text.replace(_TARGET_MARK, " "))
+    parts = _LINK.split(_IMAGE.sub("", marked))
+    visible = "".join(parts)
+    parts[1::2] = ["\n" * anchor.count("\n") for anchor in parts[1::2]]
+    lines, end, is_code = [], -1, False
+    for source, seen, unlinked in zip(
+        text.split("\n"), visible.split("\n"), "".join(parts).split("\n"), strict=True
+    ):
+        start, end = end + 1, end + 1 + len(source)
+        opening = seen.lstrip()
+        if opening.startswith(_FENCES) and opening.count(opening[:3]) == 1:
+            is_code = not is_code
+        if not opening:
+            continue
+        heading = None if is_code else _HEADING.match(opening)
+        is_data = is_code or opening.startswith(("|", *_FENCES))
+        rank = len(heading[1]) if heading else 0
+        line = read_line(start, end, seen, unlinked, rank=rank, is_data=is_data)
+        if line.words or is_data:
+            lines.append(line)
+    return lines
