@@ -4,21 +4,29 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 4 --dist loadfile
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-containers lint install
+.PHONY: demo test kafka test-containers lint install
 
 demo: .venv/.serving
 	$(BIN)/threatweave demo
 
 install: .venv/.serving
 
-# The `system` tests need Debian's chromium and prometheus.
+# Tests that need a missing program are left out, aloud.
 test: .venv/.testing
-	@if command -v chromium >/dev/null && command -v prometheus >/dev/null; then \
-		$(PYTEST); \
+	@markers="not containers"; \
+	if command -v java >/dev/null && command -v mvn >/dev/null; then \
+		$(MAKE) --no-print-directory kafka || exit; \
 	else \
-		echo "Leaving out the system tests: they need chromium and prometheus on the PATH."; \
-		$(PYTEST) -m "not containers and not system"; \
-	fi
+		echo "Leaving out the kafka tests: they need Java 17 or later, and Maven."; \
+		markers="$$markers and not kafka"; \
+	fi; \
+	if ! command -v chromium >/dev/null || ! command -v prometheus >/dev/null; then \
+		echo "Leaving out the system tests: they need chromium and prometheus."; \
+		markers="$$markers and not system"; \
+	fi; \
+	$(PYTEST) -m "$$markers"
+
+kafka: build/kafka/.fetched
 
 test-containers: .venv/.testing
 	$(BIN)/pytest -m containers
@@ -41,3 +49,10 @@ $(BIN)/python:
 	@echo "Installing Threatweave, with its training and test extras, into .venv"
 	$(INSTALL) -e ".[triton,training,test]"
 	@touch $@ .venv/.serving
+
+build/kafka/.fetched: tests/brokers/pom.xml
+	@echo "Fetching Apache Kafka's jars into $(@D)"
+	rm -rf $(@D)
+	mvn --quiet --batch-mode --strict-checksums --file $< \
+		dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/$(@D)"
+	@touch $@

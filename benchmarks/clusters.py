@@ -156,11 +156,11 @@ def catch_up(folder: Path, settings: "Settings | None" = None) -> dict[str, Any]
 
 
 def catch_up_from_broker(folder: Path) -> Any:
+    from tests.brokers.cluster import single_broker
     from tests.worker.harness import Stream
-    from tests.worker.servers import broker
     from threatweave.state.clusters.topics import open_topics
 
-    with broker() as address, Stream(address, folder) as service:
+    with single_broker() as address, Stream(address, folder) as service:
         with open_topics(service.settings) as topics:
             for name, topic in topics._asdict().items():
                 source = records_of(folder / name)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import click
 
-from tests.worker import servers
+from tests.brokers.cluster import single_broker
 from tests.worker.campaign import Campaign, plan
 from tests.worker.harness import Stream
 from tests.worker.ledger import Ledger, settle, short_documents, with_bad_messages
@@ -31,7 +31,7 @@ FLAT_GROWTH = 1.05
 @contextmanager
 def fresh_stream() -> Iterator[Stream]:
     with (
-        servers.group_broker() as broker,
+        single_broker() as broker,
         tempfile.TemporaryDirectory() as folder,
         Stream(broker, Path(folder), KAFKA__PARTITIONS=4) as stream,
     ):

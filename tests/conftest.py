@@ -1,7 +1,7 @@
 """Brokers, Triton and workers for the stream tests.
 
-Each test that uses them also exists in a `containers` form, on Apache Kafka and NVIDIA's image.
-THREATWEAVE_TEST_BROKER names a broker to use in place of Tansu.
+Each test that uses them also exists in a `containers` form, on Apache's and NVIDIA's images.
+THREATWEAVE_TEST_BROKER names a running broker, which saves starting one.
 """
 
 import os
@@ -9,6 +9,13 @@ import os
 import pytest
 
 from threatweave import Enricher
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "broker" in item.fixturenames:
+            item.add_marker(pytest.mark.kafka)
 
 
 @pytest.fixture(autouse=True)
@@ -27,11 +34,11 @@ def backend(request):
 
 @pytest.fixture(scope="session")
 def broker(backend):
-    """A broker's address."""
-    from tests.worker import servers
+    """The address of an Apache Kafka broker. A test that uses it gets the marker `kafka`."""
+    from tests.brokers.cluster import single_broker
+    from tests.worker.servers import kafka_container
 
-    start = servers.kafka_container if backend == "containers" else servers.group_broker
-    with start() as address:
+    with kafka_container() if backend == "containers" else single_broker() as address:
         yield address
 
 

@@ -9,7 +9,7 @@ import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer
 
 from benchmarks.speed.workloads import Message
-from tests.worker import servers
+from tests.brokers.cluster import single_broker
 from tests.worker.harness import Stream
 from threatweave.kafka.clients import partitions_of, reader
 
@@ -17,7 +17,7 @@ from threatweave.kafka.clients import partitions_of, reader
 @contextmanager
 def fresh_stream() -> Iterator[Stream]:
     with (
-        servers.broker() as broker,
+        single_broker() as broker,
         tempfile.TemporaryDirectory() as folder,
         Stream(broker, Path(folder), KAFKA__PARTITIONS=4, KAFKA__SESSION_SECONDS=30) as stream,
     ):

@@ -5,10 +5,10 @@ import signal
 import sqlite3
 from contextlib import ExitStack, closing
 
+from tests.brokers.relay import Relay
 from tests.clustering.helpers import WriterThread, last_values, send, with_state_dir
 from tests.identity.world import encoded, live_clusters, page, sets
 from tests.worker.harness import Stream
-from tests.worker.kafka_gateway import KafkaGateway
 from threatweave.kafka.publisher import Record
 from threatweave.state.clusters import topics
 from threatweave.state.clusters.batch import clusters_of
@@ -80,17 +80,19 @@ def test_a_huge_cluster_gets_through_refusals_and_an_outage_in_parts_that_fit(
     monkeypatch.setattr(topics, "PATIENCE_SECONDS", 3)
     chain = [page(str(n), " ".join(f"n{m}" for m in range(n, n + 31))) for n in range(0, 900, 30)]
     with (
-        KafkaGateway(broker) as gateway,
+        Relay(broker) as relay,
         Stream(broker, tmp_path, KAFKA__MAX_MESSAGE_BYTES=2**14) as stream,
+        ExitStack() as refusal,
     ):
-        kafka = stream.settings.kafka.model_copy(update={"brokers": gateway.address})
-        gateway.refused_topic = stream.topic("clusters")
+        kafka = stream.settings.kafka.model_copy(update={"brokers": relay.address})
+        refusal.enter_context(stream.refusing("clusters"))
         send(stream, *chain[:20])
         with WriterThread(stream.settings.model_copy(update={"kafka": kafka})) as writer:
             writer.wait_until(lambda: writer.health.failing == ["clusters"], "a refusal")
-            gateway.cut()
+            relay.cut()
             send(stream, *chain[20:])
-            gateway.mend()
+            refusal.close()
+            relay.mend()
             reach(writer, stream, " ".join(f"n{m}" for m in range(901)))
         assert len(last_values(stream, "clusters")) > 3
         assert all(len(message) < 2**14 for message in stream.messages("clusters"))

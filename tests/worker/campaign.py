@@ -7,7 +7,7 @@ import resource
 import signal
 import time
 
-from tests.worker.kafka_gateway import KafkaGateway
+from tests.brokers.relay import Relay
 from tests.worker.triton_gateway import TritonGateway
 from threatweave.serving.server import LocalTriton
 
@@ -49,7 +49,7 @@ class Campaign(contextlib.ExitStack):
         self._triton = LocalTriton().__enter__()
         self.callback(lambda: self._triton.__exit__())
         self._models = self.enter_context(TritonGateway(self._triton.url))
-        self._kafka = self.enter_context(KafkaGateway(stream.settings.kafka.brokers))
+        self._kafka = self.enter_context(Relay(stream.settings.kafka.brokers))
         self._workers = []
 
     def run(self, faults, messages, report=lambda fault: None):
@@ -182,10 +182,9 @@ class Campaign(contextlib.ExitStack):
 
     def refused_delivery(self, load):
         topic = self._chance.choice(["entities", "documents", "evidence"])
-        self._kafka.refused_topic = self._stream.topic(topic)
-        load()
-        self._wait_unready("publishing")
-        self._kafka.mend()
+        with self._stream.refusing(topic):
+            load()
+            self._wait_unready("publishing")
 
     def store_unwritable(self, load):
         """A file size limit of 0 fails every write, as a full disk does, even for root."""

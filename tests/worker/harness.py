@@ -7,6 +7,7 @@ import sys
 import threading
 import uuid
 from collections import defaultdict
+from concurrent.futures import wait
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -15,11 +16,12 @@ from unittest import mock
 from confluent_kafka import OFFSET_BEGINNING
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.brokers.admin import Admin
 from tests.worker.servers import DEADLINE_SECONDS, wait_until
 from threatweave.kafka.clients import partitions_of, read_to_end, reader
 from threatweave.kafka.publisher import Publisher, Record
 from threatweave.kafka.topics import ensure_topics
-from threatweave.settings import Topics, load_settings
+from threatweave.settings import TopicNames, load_settings
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-c", "from threatweave.cli.main import main; main()"]
@@ -108,13 +110,14 @@ class Stream:
             "CLUSTERS__TAKEOVER_SECONDS": 6,
             "HTTP__PORT": 0,
             "WORKER__STATE_DIR": folder / "state",
-            **{f"TOPICS__{topic.upper()}": f"{name}.{topic}" for topic in Topics.model_fields},
+            **{f"TOPICS__{topic.upper()}": f"{name}.{topic}" for topic in TopicNames.model_fields},
             **variables,
         }
         every_topic = self.environment(EXPORTS__ECS=True, EXPORTS__STIX=True)
         with mock.patch.dict(os.environ, every_topic, clear=True):
             self.settings = load_settings()
-        ensure_topics(self.settings, create=True)
+        self.admin = Admin(broker)
+        self._made = [topic.name for topic in ensure_topics(self.settings, create=True)]
         self.workers = []
         self.publisher = Publisher(self.settings.kafka, patience=DEADLINE_SECONDS)
         self._messages = defaultdict(list)
@@ -129,6 +132,7 @@ class Stream:
         for worker in self.workers:
             worker.kill()
         self._consumer.close()
+        wait(self.admin.delete_topics(self._made).values(), DEADLINE_SECONDS)
 
     def environment(self, **variables):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("THREATWEAVE_")}
@@ -154,6 +158,10 @@ class Stream:
 
     def topic(self, name):
         return getattr(self.settings.topics, name)
+
+    def refusing(self, topic):
+        """The brokers refuse all writes to the topic while this is entered."""
+        return self.admin.denying("write", "topic", self.topic(topic))
 
     def send(self, messages, topic="reports", partition=-1):
         """Each message is a dict, or the bytes of a value."""

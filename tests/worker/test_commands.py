@@ -3,24 +3,16 @@ import subprocess
 import uuid
 
 import pytest
-from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.worker.harness import COMMAND
 from threatweave.kafka.publisher import Record
 from threatweave.text.terminal import terminal_json
 
 
-def create_topic(broker, **config):
-    name = f"test-{uuid.uuid4().hex}"
-    admin = AdminClient({"bootstrap.servers": broker})
-    admin.create_topics([NewTopic(name, 1, -1, config=config)])[name].result()
-    return name
-
-
-def test_topics_creates_the_missing_and_points_out_the_small(stream, broker):
+def test_topics_creates_the_missing_and_points_out_the_small(stream):
     fresh, small = (
         f"test-{uuid.uuid4().hex}",
-        create_topic(broker, **{"max.message.bytes": "99999"}),
+        stream.admin.create_topic(**{"max.message.bytes": "99999"}),
     )
     names = {"TOPICS__CLUSTERS": fresh, "TOPICS__ENTITIES": small}
 
@@ -33,13 +25,13 @@ def test_topics_creates_the_missing_and_points_out_the_small(stream, broker):
     assert lines[small][:4] == ["exists", "partitions=1", "max.message.bytes=99999", "(raise"]
 
 
-def test_an_identity_topic_that_expires_is_refused(stream, broker):
-    expiring = create_topic(broker, **{"cleanup.policy": "compact,delete"})
+def test_an_identity_topic_that_expires_is_refused(stream):
+    expiring = stream.admin.create_topic(**{"cleanup.policy": "compact,delete"})
     result = stream.run("topics", TOPICS__EVIDENCE=expiring)
     assert result.returncode == 1 and "cleanup.policy=compact" in result.stderr
 
 
-def test_send_skips_and_names_what_is_bad(stream, broker, tmp_path):
+def test_send_skips_and_names_what_is_bad(stream, tmp_path):
     page = tmp_path / "页面.html"
     page.write_text("<p>联系 a@example.org</p>")
     lines = [
@@ -47,7 +39,7 @@ def test_send_skips_and_names_what_is_bad(stream, broker, tmp_path):
         '{"id": "b", "content": ',
         json.dumps({"id": "c", "content": "calm " * 9000}),
     ]
-    small = create_topic(broker, **{"max.message.bytes": "20000"})
+    small = stream.admin.create_topic(**{"max.message.bytes": "20000"})
 
     result = stream.run(
         *("send", "--kind", "page", "-", tmp_path / "absent.txt", page),

@@ -7,15 +7,14 @@ import time
 
 import pytest
 
+from tests.brokers.relay import Relay
 from tests.worker import faulty_worker
-from tests.worker.kafka_gateway import KafkaGateway
 from tests.worker.ledger import Ledger, settle, short_documents, with_bad_messages
 from tests.worker.triton_gateway import TritonGateway
 from threatweave import Enricher
 from threatweave.kafka.publisher import Publisher, Record
 
 RULES_ONLY = {"ENRICH__RULES_ONLY": True, "CLUSTERS__ENABLED": False}
-GROUP_AUTHORIZATION_FAILED = 30
 SECRET = "victim-77.example.net"
 
 
@@ -212,14 +211,13 @@ def test_a_wrong_setup_stops_the_worker_at_the_start(stream, variables, named):
 
 
 def test_a_worker_waits_for_its_broker_and_stops_when_refused_its_group(stream, broker):
-    with KafkaGateway(broker) as gateway:
-        gateway.cut()
-        gateway.join_error = GROUP_AUTHORIZATION_FAILED
-        worker = stream.start_worker(KAFKA__BROKERS=gateway.address, **RULES_ONLY)
+    with Relay(broker) as relay, stream.admin.denying("read", "group", stream.settings.kafka.group):
+        relay.cut()
+        worker = stream.start_worker(KAFKA__BROKERS=relay.address, **RULES_ONLY)
         worker.wait_for_log("Cannot reach kafka.brokers")
         assert worker.get("/readyz") == (503, "waiting for kafka\n")
 
-        gateway.mend()
+        relay.mend()
 
         assert worker.wait() == 78
     assert "kafka.group" in worker.log
