@@ -48,6 +48,8 @@ def test_the_reference_names_every_field_and_its_examples_are_valid():
         for part in (schema, *schema.get("$defs", {}).values()):
             assert [f for f in part["properties"] if not re.search(f"[`.]{f}`", page)] == []
     examples = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
-    assert [e.get("type", "input") for e in examples] == ["input", "entity", "document", "cluster"]
+    assert [e.get("type", "input") for e in examples] == [
+        name.partition(".")[0] for name in schemas()
+    ]
     for example in examples:
         validator(example.get("type", "input")).validate(example)

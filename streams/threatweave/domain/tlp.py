@@ -10,3 +10,7 @@ DEFAULT_TLP: Tlp = "amber"
 
 def strictest(levels: Iterable[Tlp]) -> Tlp:
     return max(levels, key=TLP_LEVELS.index, default=DEFAULT_TLP)
+
+
+def is_within(marking: Tlp, ceiling: Tlp) -> bool:
+    return TLP_LEVELS.index(marking) <= TLP_LEVELS.index(ceiling)

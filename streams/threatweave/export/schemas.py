@@ -13,10 +13,16 @@ import msgspec
 from threatweave.domain.clusters import ClusterEvent
 from threatweave.domain.documents import Document
 from threatweave.domain.events import DocumentEvent, EntityEvent
+from threatweave.domain.indicators import IndicatorEvent
 
 Schema = dict[str, Any]
 
-_EVENTS = {"entity": EntityEvent, "document": DocumentEvent, "cluster": ClusterEvent}
+_EVENTS = {
+    "entity": EntityEvent,
+    "document": DocumentEvent,
+    "cluster": ClusterEvent,
+    "indicator": IndicatorEvent,
+}
 
 
 def schemas() -> dict[str, Schema]:

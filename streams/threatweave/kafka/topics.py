@@ -47,6 +47,8 @@ def wanted_topics(settings: Settings) -> dict[str, dict[str, str]]:
         topics.dead_letters: sized | {"retention.ms": str(DEAD_LETTER_RETENTION_MS)},
         topics.evidence: sized | COMPACTED,
         topics.clusters: sized | COMPACTED,
+        topics.indicator_evidence: sized | COMPACTED,
+        topics.indicators: sized | COMPACTED,
     }
 
 

@@ -141,6 +141,8 @@ class TopicNames(Section):
     dead_letters: KafkaName = "threat.dead-letters"
     evidence: KafkaName = "threat.identity.evidence"
     clusters: KafkaName = "threat.identity.clusters"
+    indicator_evidence: KafkaName = "threat.indicators.evidence"
+    indicators: KafkaName = "threat.indicators"
     ecs: KafkaName = "threat.ecs"
     stix: KafkaName = "threat.stix"
 
