@@ -18,7 +18,7 @@ from tests.ingest.pdfs import pdf
 from threatweave import Enricher
 from threatweave.domain.events import Enrichment
 from threatweave.export.ecs import ecs_events
-from threatweave.export.html import html_report
+from threatweave.export.html import HtmlReport
 from threatweave.export.stix import stix_bundles
 from threatweave.ingest.messages import read_message
 from threatweave.ingest.text import parse
@@ -34,7 +34,7 @@ FORMATS: dict[str, Export] = {
     "STIX": lambda batch: (
         encode(bundle) for each in batch for bundle in stix_bundles(each, KAFKA_DEFAULT_LIMIT)
     ),
-    "HTML": lambda batch: (piece.encode() for piece in html_report(batch)),
+    "HTML": lambda batch: map(str.encode, map(HtmlReport().document, batch)),
 }
 
 

@@ -4,8 +4,17 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.deploy.programs import program
-from tests.export.builders import enrichment, found, named, technique, whole_report
-from threatweave.export.html import html_report
+from tests.export.builders import (
+    STORY,
+    campaign_report,
+    enrichment,
+    found,
+    html_page,
+    named,
+    technique,
+    whole_report,
+)
+from threatweave.domain.entities import Indicated
 
 pytestmark = pytest.mark.system
 
@@ -29,7 +38,7 @@ def show(browser, tmp_path):
 
         def show(*enrichments, width=1400):
             path = tmp_path / "report.html"
-            path.write_text("".join(html_report(enrichments)), encoding="utf-8")
+            path.write_text(html_page(*enrichments), encoding="utf-8")
             page = context.new_page()
             page.set_viewport_size({"width": width, "height": 800})
             requests = []
@@ -44,10 +53,12 @@ def show(browser, tmp_path):
 def test_markup_stays_text_in_every_field(show):
     def hostile(name):
         return enrichment(
-            found("url", MARKUP),
+            found("url", MARKUP, roles=["c2"], indicates=[Indicated("malware", MARKUP, 1)]),
+            named("threat_actor", MARKUP * 2),
             found(MARKUP, MARKUP, "unknown"),
             named("malware", MARKUP, ("mitre-attack", MARKUP, MARKUP)),
             text=MARKUP * 2,
+            relations=[(MARKUP * 2, "uses", MARKUP, MARKUP)],
             labels=[technique(MARKUP, MARKUP, MARKUP, evidence=(0, 2 * len(MARKUP)))],
             identities=[[("telegram", MARKUP), ("qq", MARKUP)]],
             id=MARKUP + name,
@@ -92,5 +103,17 @@ def test_long_values_do_not_widen_the_page(show, width):
         title="c" * 500,
         identities=[[("monero", "4" * 95), ("qq", "123456")]],
     )
-    page = show(whole_report(), long, width=width)
+    page = show(campaign_report(), long, width=width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_first_screen_answers_and_an_edge_leads_to_its_sentence(show):
+    report = campaign_report(labels=[technique(f"T{n}", "A", "impact") for n in range(80)])
+    report.text += "\npadding" * 300
+    page = show(report)
+    for part in (".answers", ".families", ".diagram"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+
+    page.locator(".diagram text", has_text="exploits").click()
+
+    assert page.evaluate("document.querySelector(':target').nextSibling.data") in STORY[2]

@@ -1,13 +1,23 @@
+from io import BytesIO
+
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from tests.export.builders import enrichment, found, named, technique, whole_report
+from tests.export.builders import (
+    campaign_report,
+    enrichment,
+    found,
+    html_page,
+    named,
+    technique,
+    whole_report,
+)
 from threatweave.export.defang import defang_text, defang_value
-from threatweave.export.html import html_report
+from threatweave.sinks.streams import HtmlSink
 
 
 def page(*enrichments):
-    return LexborHTMLParser("".join(html_report(enrichments)))
+    return LexborHTMLParser(html_page(*enrichments))
 
 
 def texts(tree, selector):
@@ -40,21 +50,17 @@ def test_running_text_keeps_its_other_dots():
 
 def test_no_address_is_live_anywhere_on_the_page():
     text = "Lures at c2.example.com/a and пример.рф. See https://allowed.example, c2.example.com."
-    source = "".join(
-        html_report(
-            [
-                enrichment(
-                    found("url", "c2.example.com/a"),
-                    found("domain", "c2.example.com"),
-                    found("domain", "пример.рф"),
-                    text=text,
-                    labels=[technique("T1566", "Phishing", "initial-access", evidence=(12, 38))],
-                    id="https://origin.example/1",
-                    url="origin.example/1",
-                    title="About c2.example.com and пример.рф",
-                    source="http://origin.example",
-                )
-            ]
+    source = html_page(
+        enrichment(
+            found("url", "c2.example.com/a"),
+            found("domain", "c2.example.com"),
+            found("domain", "пример.рф"),
+            text=text,
+            labels=[technique("T1566", "Phishing", "initial-access", evidence=(12, 38))],
+            id="https://origin.example/1",
+            url="origin.example/1",
+            title="About c2.example.com and пример.рф",
+            source="http://origin.example",
         )
     )
     for live in ("c2.example", "пример.рф", "allowed.example", "origin.example", "http:", "https:"):
@@ -77,7 +83,7 @@ def test_the_text_is_whole_whatever_overlaps():
 
 
 def test_every_link_leads_to_one_place_on_the_page():
-    tree = page(whole_report(), whole_report(id="second"), enrichment())
+    tree = page(whole_report(), campaign_report(id="second"), enrichment())
     ids = [node.id for node in tree.css("[id]")]
     assert len(ids) == len(set(ids))
     assert {node.attributes["href"] for node in tree.css("a")} <= {f"#{name}" for name in ids}
@@ -109,11 +115,9 @@ def test_an_owner_is_followed_across_documents():
 
 
 def test_a_document_is_written_before_the_next_is_read():
-    def documents():
-        yield enrichment(title="The first")
-        raise AssertionError("read too early")
-
-    assert any("The first" in piece for piece in html_report(documents()))
+    stream = BytesIO()
+    HtmlSink(stream).add(enrichment(title="The first"))
+    assert b"The first" in stream.getvalue()
 
 
 def test_no_document_gives_a_page_that_says_so():

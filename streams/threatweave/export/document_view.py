@@ -12,7 +12,9 @@ from threatweave.domain.documents import Span
 from threatweave.domain.entities import IDENTIFIER_TYPES
 from threatweave.domain.events import Enrichment, Entity, Label
 from threatweave.export.defang import defang_value
+from threatweave.export.diagram import Diagram
 from threatweave.export.highlight import Highlighter, family
+from threatweave.export.overview import Overview
 
 _TACTIC_ORDER = (
     *("reconnaissance", "resource-development", "initial-access", "execution", "persistence"),
@@ -47,6 +49,8 @@ class DocumentView:
         self._entities = [event.entity for event in enrichment.entities]
         self._highlighter = Highlighter(self._text, self._entities)
         self.safe = self._highlighter.safe
+        self.overview = Overview(self._entities, self.event.relations)
+        self.diagram = Diagram(self.overview)
         document = self.document
         self.title = self.safe(document.title or document.source or document.id)
         self.url = defang_value("url", document.url or "")
@@ -100,7 +104,10 @@ class DocumentView:
                 columns.setdefault(tactic, []).append(label)
         return {name.replace("-", " "): labels for name, labels in columns.items() if labels}
 
-    def link(self, entity: Entity) -> str:
+    def link(self, entity: Entity, evidence: Span | None = None) -> str:
+        """To the sentence that says something of the entity, or else to its first mention."""
+        if evidence:
+            return self.link_to(evidence)
         return f"#{self._anchor_id(entity.mentions[0].start if entity.mentions else 0)}"
 
     def link_to(self, span: Span) -> str:
@@ -114,6 +121,7 @@ class DocumentView:
         """The text, cut at each place that a link leads to."""
         starts = {0, *(mention.start for e in self._entities for mention in e.mentions[:1])}
         starts.update(span.start for label in self.techniques for span in label.evidence[:1])
+        starts.update(span.start for claim in self.event.relations for span in claim.evidence[:1])
         cuts = sorted({self._highlighter.anchor(start) for start in starts})
         for start, end in pairwise([*cuts, len(self._text)]):
             yield self._anchor_id(start), self._highlighter.html(start, end)

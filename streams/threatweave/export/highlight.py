@@ -11,6 +11,7 @@ from threatweave.domain.entities import IDENTIFIER_TYPES, INDICATOR_TYPES
 from threatweave.domain.events import Entity
 from threatweave.domain.rule_types import rule_type
 from threatweave.export.defang import defang_text, defang_value
+from threatweave.export.wording import type_name
 
 _FAMILIES = {
     **dict.fromkeys(INDICATOR_TYPES, "indicator"),
@@ -28,10 +29,6 @@ def family(entity: Entity) -> str:
     if entity.type.startswith("sensitive."):
         return "sensitive"
     return _FAMILIES.get(entity.type, "indicator" if entity.method == "rule" else "other")
-
-
-def type_name(kind: str) -> str:
-    return kind.replace("_", " ").replace(".", " ")
 
 
 class _Mark(NamedTuple):

@@ -1,7 +1,7 @@
 """Enrichments as one page that has no script and loads nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,9 +12,11 @@ from threatweave.domain.clusters import identifier_of, name_of
 from threatweave.domain.entities import Identifier
 from threatweave.domain.events import Enrichment
 from threatweave.domain.tlp import Tlp, strictest
+from threatweave.export import diagram
 from threatweave.export.defang import defang_value
 from threatweave.export.document_view import DocumentView
-from threatweave.export.highlight import family, type_name
+from threatweave.export.highlight import family
+from threatweave.export.wording import note_on, type_name
 from threatweave.state.clusters.batch import clusters_of
 from threatweave.state.clusters.evidence import evidence_record
 
@@ -52,25 +54,34 @@ def _environment() -> Environment:
         "percent": "{:.0%}".format,
         "type_name": type_name,
         "family": family,
+        "note": note_on,
     }
+    environment.globals["sizes"] = diagram
     return environment
 
 
-def html_report(enrichments: Iterable[Enrichment]) -> Iterator[str]:
-    """The page in pieces. Each document is written, and let go of, before the next is read."""
-    environment = _environment()
-    yield environment.get_template("head.html").render()
-    contents = []
-    for number, enrichment in enumerate(enrichments, 1):
-        view = DocumentView(enrichment, f"d{number}")
-        yield environment.get_template("document.html").render(view=view)
+class HtmlReport:
+    """The page in pieces: its opening, each document, and its ending. It keeps no text."""
+
+    def __init__(self) -> None:
+        self._contents: list[_Entry] = []
+
+    def opening(self) -> str:
+        return _environment().get_template("head.html").render()
+
+    def document(self, enrichment: Enrichment) -> str:
+        view = DocumentView(enrichment, f"d{len(self._contents) + 1}")
         groups = [list(map(name_of, identity.members)) for identity in view.event.identities]
         evidence = evidence_record(enrichment)[1] if groups else b""
-        contents.append(
+        self._contents.append(
             _Entry(view.id, view.title, view.event.tlp, len(view.malicious), groups, evidence)
         )
-    owners = list(_shared_owners([entry for entry in contents if entry.groups]))
-    yield environment.get_template("foot.html").render(contents=contents, owners=owners)
+        return _environment().get_template("document.html").render(view=view)
+
+    def ending(self) -> str:
+        contents = self._contents
+        owners = list(_shared_owners([entry for entry in contents if entry.groups]))
+        return _environment().get_template("foot.html").render(contents=contents, owners=owners)
 
 
 def _shared_owners(entries: list[_Entry]) -> Iterator[_Owner]:

@@ -1,6 +1,5 @@
 """Sinks that write documents' results to a stream, such as standard output."""
 
-from collections import deque
 from typing import BinaryIO
 
 import msgspec
@@ -32,21 +31,18 @@ class HtmlSink(Sink[Enrichment]):
     """One page for all documents. It is whole after `close`."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        from threatweave.export.html import html_report
+        from threatweave.export.html import HtmlReport
 
         self._stream = stream
-        self._waiting: deque[Enrichment | None] = deque()
-        self._pieces = html_report(iter(self._waiting.popleft, None))
-        stream.write(next(self._pieces).encode())
+        self._report = HtmlReport()
+        stream.write(self._report.opening().encode())
 
     def add(self, item: Enrichment) -> None:
-        self._waiting.append(item)
-        self._stream.write(next(self._pieces).encode())
+        self._stream.write(self._report.document(item).encode())
 
     def flush(self) -> None:
         self._stream.flush()
 
     def close(self) -> None:
-        self._waiting.append(None)
-        self._stream.write(next(self._pieces).encode())
+        self._stream.write(self._report.ending().encode())
         self._stream.flush()
