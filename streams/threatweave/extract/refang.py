@@ -8,6 +8,10 @@ import unicodedata
 from collections.abc import Iterator
 
 from threatweave.extract.offsets import Edit, Rewrite
+from threatweave.extract.wording import any_of
+from threatweave.lexicons import lexicon
+
+_WORDS = lexicon("disguises")
 
 _INVISIBLE = "\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff"
 _SPACES = "\u2000-\u200a\u202f\u205f\u3000"
@@ -38,8 +42,8 @@ _OPEN, _CLOSE = r"\[({<【（［", r"\])}>】）］"
 _DEFANGED = re.compile(
     rf"""[{_OPEN}\]。@\#](?:
         (?<=[{_OPEN}])(?P<twice>\[)?[ ]?(?:
-            (?P<dot>[.。．点點]|(?i:dot|d0t|точка|тчк))
-          | (?P<at>@|(?i:at|собака)|艾特)
+            (?P<dot>[.。．]|(?i:{any_of(_WORDS["dot"])}))
+          | (?P<at>@|(?i:{any_of(_WORDS["at"])}))
           | (?P<kept>://|:/|//|[:/])
         )[ ]?[{_CLOSE}](?(twice)\])
       | (?<=[A-Za-z0-9]\[)(?P<suffix>\.[A-Za-z0-9]{{1,24}})\]
@@ -56,13 +60,14 @@ _GAP_AFTER = re.compile(r"(?: |\r?\n|\*\*?)(?=[a-z0-9])")
 _ASIDE = re.compile(r" \(\.\) (?!com\b|net\b|org\b|ru\b|[0-9]|[\w-]+ \(\.\))")
 _GAP_BEFORE = re.compile(r"(?<=[A-Za-z0-9])(?: |\r?\n|\*\*?)\Z")
 _MAIL_CUE = re.compile(
-    r"(?i:mail|contact|write|reach|jabber|xmpp|邮箱|邮件|信箱|联系|почт|пиши)[^\n/]{0,30}?"
-    r"(?<![A-Za-z0-9._-])(?!(?:me|us|him|her|them|is|are|hosted|server|form|page)\b)[A-Za-z0-9._-]+\Z"
+    rf"(?i:{any_of(_WORDS['mail'])})[^\n/]{{0,30}}?"
+    rf"(?<![A-Za-z0-9._-])(?!{any_of(_WORDS['not_a_mailbox'])}\b)[A-Za-z0-9._-]+\Z"
 )
 _SPELLED = re.compile(
-    r"(?<![\w-])(?!(?:the|an?|of|and|in|early|The) )[\w-]{1,63}+(?: (?:dot|DOT) [\w-]{1,63}){0,5}"
+    rf"(?<![\w-])(?!{any_of(_WORDS['not_a_label'])} )"
+    r"[\w-]{1,63}+(?: (?:dot|DOT) [\w-]{1,63}){0,5}"
     r" (?:dot|DOT) (?i:com|net|org|info|biz|io|ru|cn|de|uk|me|im|top|xyz|onion|[0-9]{1,3})\b"
-    r"(?![ -](?:bubble|boom|era|crash|bust|compan|domain))"
+    rf"(?![ -]{any_of(_WORDS['after_prose_dot'])})"
 )
 _SPELLED_DOT = re.compile(" (?:dot|DOT) ")
 _DEFANG_MARK = re.compile(rf"[{_OPEN}\]。#]| @|\\\.| (?:dot|DOT) ")

@@ -4,48 +4,45 @@ import re
 
 from threatweave.extract.cues.values import RETYPED, Claims, is_distinctive
 from threatweave.extract.cues.words import PlatformWord
-from threatweave.extract.recognisers.base import HAN, Hit, before
+from threatweave.extract.recognisers.base import Hit
+from threatweave.extract.wording import CYRILLIC, HAN, any_of, any_word, before
+from threatweave.lexicons import lexicon
 
-_NOUN = (
-    r"(?i:ids?|handle|user(?:name)?|nick(?:name)?|name|tag|account|acct|alias|profile|page|channel"
-    r"|group|bot|contact|support|number|no\.|key|fingerprint|ник\w*|логин|аккаунт\w*|акк|юзер\w*|канал\w*"
-    r"|бот|айди|номер\w*)(?![A-Za-zА-я0-9_])|[账帐賬帳][号户號戶]|用户名|号码|[号號群]|客服|频道|昵称|公众号"
-)
-_FILLER = (
-    r"(?i:is|was|at|as|me|us|on|only|now|still|just|here|too|called|named|under|it's|its|being"
-    r"|the|my|im|i'm|by"
-    r"|это|был|была|мой|моя|наш|мне|нам|меня|у|по|на|тот же|теперь|только)(?![A-Za-zА-я0-9_'])"
-)
+_WORDS = lexicon("handles")
+# A handle may start with a word of the lexicon.
+_WORD_END = rf"(?:(?<=[{HAN}])|(?![A-Za-z{CYRILLIC}0-9_]))"
+_NOUN = rf"(?i:{any_of(_WORDS['noun'])}){_WORD_END}"
+_FILLER = rf"(?i:{any_of(_WORDS['filler'])})(?!(?<=[a-z])'){_WORD_END}"
+_CONJUNCTION = any_word(_WORDS["conjunction"])
 _GLUE = re.compile(
-    rf"(?:(?P<noun>{_NOUN})|{_FILLER}"
+    rf"(?:(?P<noun>{_NOUN})"
     rf"|(?P<label>[:：=→➡👉]|[-=]>|(?<= )[-–—](?= )|\.{{3,}}+|——)"
     r"|[（(][^()（）\n@0-9_]{1,24}[)）](?= ?[:：])"
     r"|[ ]++|[*`\"'“「『【】\[\]()（）<>,，\ufe0f—-]|\.(?= ?[0-9(])"
-    rf"|[{HAN}]{{1,6}}?(?=[:：])|[是为為叫我加搜找请請上的]|同号|搜索|添加|联系|咨询){{0,12}}"
+    rf"|[{HAN}]{{1,6}}?(?=[:：])|{_FILLER}){{0,12}}"
 )
 _NEXT_LINE = re.compile(r"[ *]*+(?:\r?\n[ \t]*+){1,2}(?:[-*>:•] )?[*`]*+")
 _LINE_START = re.compile(r"(?:\A|\n)[^\n.,。，]{0,12}\Z")
 _ENDS_CLAUSE = re.compile(
     rf"[*`\"'”」]*+(?: ?(?:[\r\n\t,;|/)）(（\]•，。；、·•!<{HAN}]|\.(?!\w)|\Z)"
-    r"| (?:[-–—]|or|and|if|for|или|и) |  )"
+    rf"| (?:[-–—]|{_CONJUNCTION}|{any_of(_WORDS['opens_clause'])}) |  )"
 )
 _ENDS_LINE = re.compile(r"[*`]*+ *+(?:[\r\n(（]|\Z)")
-_PERSONAL = re.compile(
-    r"(?i)(?:\b(?:my|our|his|her|their|(?:me|us|him) (?:on|in|via|at)"
-    r"|мо[йя]|наша?|его|её|(?:мне|нам|пиши|пишите) в)|[我他她加]的?) ?(?:new )?\Z"
-)
+_PERSONAL = re.compile(rf"(?i){any_word(_WORDS['personal'])} ?\Z")
+_PREPOSITION = any_of(_WORDS["preposition"])
 _PRECEDES = re.compile(
     r"(?<![\w@./-])(@?[A-Za-z0-9_][\w.@#-]{2,80}+)[*`\"”]*+"
-    r"(?: (?:over |here )?(?:on|via|in|over|through|в|на|через) | ?(?P<bracket>[(（\[]))\Z",
+    rf"(?: {_PREPOSITION} | ?(?P<bracket>[(（\[]))\Z",
     re.ASCII,
 )
-_CLOSES = re.compile(r"(?: ?(?:only|ID|id|同号))?[)）\]]")
+_ENDS_IN_PREPOSITION = re.compile(rf" {_PREPOSITION} \Z")
+_CLOSES = re.compile(rf"(?i: ?{any_of(_WORDS['in_brackets'])})?[)）\]]")
 _SAME_SENTENCE = re.compile(r"(?:[^\n\t|。；;!?！？@.]|\.(?! [A-ZА-Я]))*")
-_LIST_GLUE = re.compile(r"[*`]*+ ?(?:[,，、/]|(?:, )?(?:or|and|или|и)\b|或者?|和)? ?[*`]*+")
+_LIST_GLUE = re.compile(rf"[*`]*+ ?(?:[,，、/]|(?:, )?{_CONJUNCTION})? ?[*`]*+")
 _LOOSE_VALUE = re.compile(r"(?<![A-Za-z0-9_./@-])(?:[A-Za-z][A-Za-z0-9-]*+_[A-Za-z0-9]|[0-9]{6})")
-_TURNS_AWAY = re.compile(r"(?i)\b(?:down|dead|instead|not|or write|не работает)\b|不用|挂了")
+_TURNS_AWAY = re.compile(rf"(?i){any_word(_WORDS['turns_away'])}")
 _MENTION = re.compile(r"@(?<![\w.@/]@)[A-Za-z]", re.ASCII)
-_INFLECTED = re.compile(r"(?:ing|ed|ion|ly|ment|ity|ware|able|[b-z]s|-[a-z]+)\Z")
+_INFLECTED = re.compile(rf"{any_of(_WORDS['inflection'])}\Z")
 _ONE_WORD = re.compile("[A-Za-z][A-Za-z0-9]")
 _REACH = 60
 
@@ -53,9 +50,8 @@ _REACH = 60
 def read_before(claims: Claims, cue: PlatformWord) -> bool:
     """Claims the value in `@name on Twitter` or `name_7 (Telegram)`."""
     text = claims.text
-    if not text.endswith((" ", "(", "（", "["), 0, cue.start) or not before(
-        text, cue.start, 4
-    ).endswith(("on ", "via ", "ver ", "in ", "ugh ", "в ", "на ", "рез ", "(", "（", "[")):
+    is_bracketed = text.endswith(("(", "（", "["), 0, cue.start)
+    if not is_bracketed and not _ENDS_IN_PREPOSITION.search(text, cue.start - 16, cue.start):
         return False
     match = _PRECEDES.search(text, max(0, cue.start - 100), cue.start)
     if not match or (match["bracket"] and not _CLOSES.match(text, cue.end)):

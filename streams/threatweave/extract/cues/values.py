@@ -8,6 +8,8 @@ from threatweave.domain.entities import IDENTIFIER_TYPES
 from threatweave.extract.recognisers.base import Hit
 from threatweave.extract.recognisers.phones import read_national
 from threatweave.extract.recognisers.profiles import HANDLE_END, HANDLE_SHAPES
+from threatweave.extract.wording import any_of
+from threatweave.lexicons import lexicon
 
 RETYPED = {
     "jabber": ("email", "jabber"),
@@ -17,29 +19,18 @@ RETYPED = {
 }
 """The types that a cue gives to a value that was recognised by its shape, and from which."""
 
+_WORDS = lexicon("handles")
 _HANDLES = {
     kind: re.compile(rf"(?:@|/?u/|(?<= )/)?({shape}){HANDLE_END}(?![/\\(=%]\w|\(\))")
     for kind, shape in HANDLE_SHAPES.items()
 }
 _DISTINCTIVE = re.compile(r"_|[A-Za-z].*[0-9]|[0-9].*[A-Za-z]{3}")
 _NOT_A_HANDLE = re.compile(
-    r"(?i)(?:v|ver|x|win|windows|android|ios|apt|ta|unc|fin|sha|md|base|utf|ipv|oauth|log4j"
-    r"|cve|top|covid|office|mp|c|s|h|q|web|layer|python)[-_]?[0-9][0-9._-]*"
+    rf"(?i){any_of(_WORDS['numbered'])}[-_]?[0-9][0-9._-]*"
     r"|[0-9]+[a-z]{1,2}|[0-9._-]+|[0-9a-f-]{16,}"
     r"|[a-z]?[0-9]+[a-z]?"
 )
-_ORDINARY = frozenset(
-    """about account accounts active address admin again all also and android any api app apps
-    ask available back banned below best better blocked bot bots broken busy channel channels
-    chat click client closed coming contact dead deleted desktop details disabled discord down
-    email empty enabled facebook false faster fine follow for free github gone group groups
-    hacked handle here hidden high home http https instagram instead iphone jabber join later
-    link linkedin links linux locked login low macos mail medium messenger name new nil no none
-    not notes now null off offline okay old on online only open page phone please preferred
-    private profile public reddit required same server share signal skype soon support telegram
-    test the this today token tomorrow too tox true twitter unknown up url user username web
-    website wechat whatsapp windows yes youtube""".split()  # noqa: SIM905
-)
+_ORDINARY = frozenset(_WORDS["ordinary"])
 
 
 def is_distinctive(handle: str) -> bool:

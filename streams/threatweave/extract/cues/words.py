@@ -1,4 +1,4 @@
-"""The words that name a platform, in English, Chinese and Russian, slang included."""
+"""Finds the words that name a platform, slang included."""
 
 import re
 from collections.abc import Iterator
@@ -8,48 +8,13 @@ from typing import Any
 import re2
 from msgspec import Struct
 
-_WORDS = {
-    "telegram": """telegram telegramm tg tgram 电报 電報 纸飞机 紙飛機 飞机号 飛機號
-        телеграм* телег* тг""",
-    "discord": "discord дискорд*",
-    "twitter": "twitter 推特 твиттер* твитер*",
-    "github": "github гитхаб*",
-    "reddit": "reddit реддит*",
-    "facebook": "facebook fb 脸书 臉書 фейсбук* фб",
-    "instagram": "instagram insta ig инстаграм* инста инсте инсту инсты инст",
-    "linkedin": "linkedin 领英 領英 линкедин*",
-    "vk": "vk vkontakte вк вконтакте",
-    "wechat": "wechat weixin vx wx 微信 威信 薇信 徽信 v信 加v +v 卫星号 绿泡泡 вичат*",
-    "qq": "qq 扣扣 企鹅 企鵝 q号 q群 加q 🐧",
-    "jabber": "jabber xmpp jid jabb жаббер* джаббер* жаба жабу жабе жабы жабер*",
-    "email": "email e-mail mail mailto 邮箱 邮件 郵箱 信箱 电邮 почт* мыло емейл*",
-    "tox": "tox qtox toxid токс*",
-    "pgp_fingerprint": "pgp gpg openpgp gnupg openpgp4fpr",
-    "phone": """phone telephone tel mobile mob cell call whatsapp viber hotline sms fax
-        电话 電話 手机 手機 热线 熱線 致电 拨打 座机 号码 號碼 联系方式 传真
-        тел телефон* моб звони* позвони* звонок номер* ватсап* вотсап* вайбер*""",
-}
-# These also mean something else, so a plain word after them is never a handle.
-_SLANG = {
-    "telegram": "tele tlg 飞机 飛機 ✈",
-    "discord": "dc disc дс диск",
-    "twitter": "x tw twt tweet 推",
-    "github": "gh",
-    "instagram": "ins",
-    "medium": "medium",
-    "wechat": "微 薇 v我 v: v： 卫星",
-    "qq": "扣 q",
-    "phone": "联系 聯繫 打 т.",
-}
-# In Chinese and Russian, an @name to write to with no platform named is on Telegram.
-_IMPLIED = {
-    "telegram": "客服 频道 頻道 私聊 联系 пиши* напиши* писать связь связи обращ* лс личку канал*"
-}
+from threatweave.extract.wording import CYRILLIC, any_of
+from threatweave.lexicons import lexicon
 
-_LETTER = re.compile("[A-Za-zА-яЁё]")
+_LETTER = re.compile(f"[A-Za-z{CYRILLIC}]")
 # Inside Base64 or a path, short cues turn up by chance.
 _ENCODED = re.compile(r"[A-Za-z0-9][+/][A-Za-z]{1,3}[+/0-9]|.[A-Za-z0-9]\+[vV]|./[a-z]+/")
-_RUSSIAN_ENDING = "[а-яё]{0,4}"
+_ENDING = "[a-z\u0430-\u0451]{0,4}"
 
 
 class PlatformWord(Struct, frozen=True, gc=False):
@@ -61,22 +26,22 @@ class PlatformWord(Struct, frozen=True, gc=False):
 
 
 def _pattern(word: str) -> str:
-    body = re.escape(word.rstrip("*")) + (_RUSSIAN_ENDING if word.endswith("*") else "")
+    body = re.escape(word.rstrip("*")) + (_ENDING if word.endswith("*") else "")
     return rf"(?:\b|_){body}" if word[0].isascii() and word[0].isalpha() else body
 
 
 @cache
 def _lexicon() -> tuple[Any, dict[str, list[tuple[str, bool, bool]]]]:
     meanings: dict[str, list[tuple[str, bool, bool]]] = {}
-    for table in (_WORDS, _SLANG, _IMPLIED):
-        for kind, words in table.items():
-            for word in words.split():
-                meanings.setdefault(word, []).append((kind, table is not _WORDS, table is _IMPLIED))
+    for name, words in lexicon("platforms").items():
+        kind, _, sense = name.partition("-")
+        for word in words:
+            meanings.setdefault(word, []).append((kind, bool(sense), sense == "implied"))
     # A cue of one Chinese character counts only before a value, or common words would match.
     patterns = [
         _pattern(word)
         + (
-            "[ :：号]*[0-9A-Za-z@]"
+            f"(?:[ :：]|{any_of(lexicon('handles')['number_sign'])})*[0-9A-Za-z@]"
             if len(word) == 1 and word.isalpha() and not word.isascii()
             else ""
         )
@@ -111,8 +76,14 @@ def find_cues(text: str) -> Iterator[PlatformWord]:
         if not (entry := _entry(encoded[first:last].decode().lower())):
             continue
         word, end = entry[0], start + entry[1]
-        if "а" <= word[0] <= "я" and (
-            _LETTER.match(text[start - 1 : start]) or (word[-1] != "." and _LETTER.match(text, end))
+        # RE2 knows the edges of ASCII words only.
+        if (
+            not word[0].isascii()
+            and _LETTER.match(word)
+            and (
+                _LETTER.match(text[start - 1 : start])
+                or (word[-1] != "." and _LETTER.match(text, end))
+            )
         ):
             continue
         if _ENCODED.match(text, max(0, start - 2)):

@@ -2,44 +2,29 @@
 
 import re
 
-from threatweave.extract.recognisers.base import Hit, Recogniser, before
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.recognisers.hosts import IPV4_SHAPE, normal_ipv4, normal_ipv6
 from threatweave.extract.recognisers.urls import read_schemeless
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import HAN, any_of, any_word, before
+from threatweave.lexicons import lexicon
 
-_VERSION_WORD = (
-    r"(?<![a-z])(?:(?:file|product|assembly)?versions?|ver|v|rv|builds?|releases?|firmware|rev(?:ision)?"
-    r"|sections?|clause|chapter|oid"
-    r"|chrom(?:e|ium)|firefox|safari|weblogic|flash(?: player)?|(?:fixed|patched) in"
-    r"|up(?:grad|dat)ed? to)(?![a-z])|§|版本号?|固件|章节|верси[а-я]+|сборк[а-я]+|прошивк[а-я]+"
-    r"|пункт[а-я]*|раздел[а-я]*"
-)
-_VERSION_HINT = (
-    r"\b(?:up(?:grad|dat)\w+|patch\w*|fixed|affect\w*|vulnerable|prior|before|through|install\w*"
-    r"|runs|running|ships?|обнов\w+|исправл\w+|уязвим\w+)\b|升级|更新|影响|修复|补丁|[<≤]=?(?= )"
-)
-_NETWORK_WORD = (
-    r"(?<![a-z])(?:ip(?:s|v4)?|addr\w*|c2s?|c&c|cnc|hosts?|hosted|dns|resolv\w+|connect\w*|beacon\w*"
-    r"|contact\w*|traffic|ping|scan\w*|block\w*|gateway|proxy|src|dst|source|ports?|at"
-    r"|talks?|sends?|sent|reach\w*|calls?|requests?|download\w*)(?![a-z])"
-    r"|地址|回连|连接|外联|主机|解析|来源|来自|服务器|адрес|сервер|хост|подключ"
-)
+_WORDS = lexicon("value_contexts")
+_VERSION_WORD = any_word(_WORDS["version"])
 _NAMED_VERSION = re.compile(
-    rf"(?:{_VERSION_WORD})(?>(?:[ \t:：=.,、，\"'*(（<>≤≥~-]"
-    rf"|[0-9]++\.[0-9.]++|[为是至到从和及或与在]|[低高小大早]于"
-    r"|(?:is|was|are|of|to|and|or|from|number|before|through|prior|up|до|и|с)\b){0,12})\Z"
+    rf"{_VERSION_WORD}(?>(?:[ \t:：=.,、，\"'*(（<>≤≥~-]"
+    rf"|[0-9]++\.[0-9.]++|{any_word(_WORDS['version_glue'])}){{0,12}})\Z"
 )
-_VERSION_FOLLOWS = re.compile(
-    r"(?i) ?\(?(?:(?:and|or) (?:earlier|later|prior|below|above|older|newer)"
-    r"|[及或]?(?:以[上下前]|之[前后]|更[早高低新])"
-    r"的?版本|版本|и (?:ниже|выше|ранее)|-(?:beta|alpha|rc)|-?build)"
+_VERSION_FOLLOWS = re.compile(rf"(?i) ?\(?{any_of(_WORDS['after_version'])}")
+_CUE = re.compile(
+    rf"(?P<network>{any_word(_WORDS['network'])})"
+    rf"|{any_word([*_WORDS['version'], *_WORDS['version_hint']])}|[<≤]=?(?= )"
 )
-_CUE = re.compile(rf"(?P<network>{_NETWORK_WORD})|{_VERSION_WORD}|{_VERSION_HINT}")
 _PRODUCT = re.compile(r"(?:[a-z,] |[^ -~\n] ?)[A-Z][A-Za-z]+ \Z|[A-Z][a-z]+[A-Z][A-Za-z]* \Z")
 _USER_AGENT = re.compile(r"(?<![\w/.])[A-Z][A-Za-z-]{2,}/\Z")
 _VERSION_LIST = re.compile(r"(?:[0-9]\.0[,、] ?|[a-z][-_]|[a-z] <)\Z")
 _HEADING = re.compile(r"(?:\A|\n)[#* ]*\Z")
-_TITLE = re.compile(r"\.? ?(?:[A-Z][a-z]|[А-Я\u3400-\u9fff])")
+_TITLE = re.compile(rf"\.? ?(?:[A-Z][a-z]|[А-Я{HAN}])")
 _RESOLVERS = frozenset(
     ("1.1.1.1", "1.0.0.1", "4.2.2.2", "8.8.4.4", "8.8.8.8", "9.9.9.9", "0.0.0.0")
 )

@@ -9,12 +9,9 @@ from msgspec import Struct
 
 from threatweave.domain.errors import BadInputError
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import LETTER
 
 MAX_FINDINGS = 250_000
-HAN = "\u3400-\u9fff"
-LETTER = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ϿЀ-ӿḀ-ỿ"
-"""The letters and digits of scripts that put spaces between words."""
-LINE_BREAK = r"[ ]{0,2}\r?\n[ >]{0,12}"
 
 # What any value starts with. Other characters are passed over without trying each pattern.
 # A Markdown link opens with all of the last three, and seldom with a value there.
@@ -46,10 +43,6 @@ class Recogniser(NamedTuple):
     """Validates and normalises a match, and may read on past it. The longest hit comes first."""
     may_hide: bool = False
     """Whether a match can hold another value, as `1.CVE-2024-3400` and a sandbox's URL do."""
-
-
-def before(text: str, position: int, width: int) -> str:
-    return text[position - width if position > width else 0 : position]
 
 
 def refuse_too_many(hits: Sequence[Hit]) -> None:

@@ -2,8 +2,9 @@
 
 import re
 
-from threatweave.extract.recognisers.base import LINE_BREAK, Hit, Recogniser
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import LINE_BREAK
 
 _DASH = rf"(?: ?[-_] ?(?:{LINE_BREAK})?| )"
 _CVE = re.compile(rf"...{_DASH}?(1999|20[0-9]{{2}}){_DASH}([0-9]{{4,7}})(?![0-9])")

@@ -3,9 +3,11 @@
 import re
 
 from threatweave.extract.recognisers import checksums
-from threatweave.extract.recognisers.base import LINE_BREAK, Hit, Recogniser, before
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import LINE_BREAK, any_of, before
+from threatweave.lexicons import lexicon
 
 _HASHES = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
 _BASE58_VERSIONS = {
@@ -28,13 +30,9 @@ _NEXT_PIECE = re.compile(
 _ALGORITHM = re.compile(r"(?i)md5|sha-?(?:1|256|512)")
 _EARLIER_VALUE = re.compile(r"[0-9a-fA-F]{16,}|\n\n(?=.*\S)")
 _MOST_PIECES = 5
-_KEY_WORD = re.compile(
-    r"\bkey\b|fingerprint|\bfpr\b|\bsign(?:ed|ature)? with|encrypt to|密钥|公钥|指纹|ключ|отпечат"
-)
-_NOT_PGP = re.compile(
-    r"sha-?1|hash|cert|ssl|tls|ssh|ja3|aes|rc4|xor|api|secret|crypti|regist|sample|file"
-    r"|证书|样本|哈希|[加解]密|сертификат|хе?э?ш"
-)
+_WORDS = lexicon("value_contexts")
+_KEY_WORD = re.compile(any_of(_WORDS["key"]))
+_NOT_PGP = re.compile(any_of(_WORDS["not_pgp"]))
 
 _GROUP = "[0-9A-Fa-f]{4}"
 _FINGERPRINT = re.compile(

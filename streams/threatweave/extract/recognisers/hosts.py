@@ -8,11 +8,10 @@ from pathlib import Path
 from publicsuffixlist import PSLFILE, PublicSuffixList
 
 from threatweave.extract.recognisers.checksums import is_onion_v3
+from threatweave.extract.recognisers.vocabulary import UNLISTED_SUFFIXES
 
 OCTET = "(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]{1,2})"
 IPV4_SHAPE = rf"{OCTET}(?:\.{OCTET}){{3}}"
-# Outside the public DNS, but hosts all the same where the text says so: in a URL, or defanged.
-UNLISTED_SUFFIXES = frozenset(("example", "test", "invalid", "local", "bit", "bazar", "i2p"))
 
 _IPV4 = re.compile(IPV4_SHAPE)
 _ONION = re.compile(r"(?:[a-z0-9-]+\.)*([a-z2-7]{56}|[a-z2-7]{16})\.onion")

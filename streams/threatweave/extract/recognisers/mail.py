@@ -2,15 +2,14 @@
 
 import re
 
-from threatweave.extract.recognisers.base import LETTER, Hit, Recogniser
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.recognisers.names import without_glued_word
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import LETTER, any_of
+from threatweave.lexicons import lexicon
 
-_JABBER_SERVER = re.compile(
-    r"(?:.*\.)?(?:(?:jabb|xmpp)[\w-]*\..+|exploit\.im|thesecure\.(?:biz|at)|conversations\.im"
-    r"|404\.city|jabbim\..+|jab\.im|jabster\.pl|0nl1ne\.at|creep\.im|yax\.im|sj\.ms|xabber\..+)"
-)
+_JABBER_SERVER = re.compile(rf"(?:.*\.)?{any_of(lexicon('value_contexts')['jabber_server'])}")
 _SCALED_IMAGE = re.compile(r"[0-9.]+x\.")
 _PACKAGE_VERSION = re.compile(r"[0-9](?:\.[0-9]{1,2}){3}")
 # A login to a machine or a repository has the shape of a mailbox.

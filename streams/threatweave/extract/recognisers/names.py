@@ -3,32 +3,30 @@
 import re
 
 from threatweave.extract.recognisers import vocabulary as words
-from threatweave.extract.recognisers.base import HAN, LETTER, Hit, Recogniser, before
-from threatweave.extract.recognisers.hosts import UNLISTED_SUFFIXES, host_type, is_public_suffix
+from threatweave.extract.recognisers.base import Hit, Recogniser
+from threatweave.extract.recognisers.hosts import host_type, is_public_suffix
 from threatweave.extract.recognisers.urls import read_schemeless
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import HAN, LETTER, any_of, any_word, before
+from threatweave.lexicons import lexicon
 
-_HOST_WORD = re.compile(
-    r"\b(?:(?:sub)?domains?|host(?:s|ed|name)?|(?:web)?sites?|servers?|c2|c&c|dns|url|mirrors?"
-    r"|(?:visit|resolv|regist|connect|contact|beacon|redirect|block|sinkhol|домен|сайт|сервер"
-    r"|зеркал)\w*)\b|域名|网站|站点|网址|官网|访问|解析|回连|连接|外联"
-)
+_WORDS = lexicon("value_contexts")
+_HOST_WORD = re.compile(any_word(_WORDS["host"]))
 _NAMED_HOST = re.compile(
-    r"(?:domains?|hostname|visit\w*|resolv\w+|registered|(?:connect|beacon|redirect)\w* to|c2 at"
-    r"|域名|回连|解析|домен\w*)(?:[ :：`*\"“为是]|is|was|name)*\Z"
+    rf"{any_of(_WORDS['before_host'])}(?:[ :：`*\"“]|{any_of(_WORDS['host_glue'])})*\Z"
 )
 _NAMED_FILE = re.compile(
-    r"(?:\b(?:files?|filename|archives?|attach\w+|scripts?|payloads?|drop\w*|runs?|execut\w+|perl"
-    r"|python3?|bash|named|download\w*|файл\w*|архив\w*|скрипт\w*)\b|文件|附件|脚本|压缩包|释放|执行|运行)"
-    r"(?:(?!from|at |从).){0,12}\Z"
+    rf"{any_word(_WORDS['before_file'])}(?:(?!{any_of(_WORDS['origin'])}).){{0,12}}\Z"
 )
 _CODE_FOLLOWS = re.compile(r"\((?![0-9]{1,3}\.[0-9]|[^ -~])| ?[-+!=]?= |=[\"']|\[[0-9\"']")
 _GLUED_WORD = re.compile(r"\.(?:com|net|org)(\.[A-Z][a-z]+|-[\w-]*)\Z")
 _LINK_FOLLOWS = re.compile(r"/[A-Za-z0-9@]|:[0-9]{2}")
 _ALONE = re.compile(r"(?:\A|[\n\t|]|[-*] ) *\Z")
-_DETECTION_NAME = ("Win32/", "Win64/", "MSIL/", "Linux/", "Android/", "OSX/", "JS/", "VBS/", "VBA/")
+_DETECTION_NAME = tuple(_WORDS["detection_prefix"])
 _QUOTES = {'"': '"', "”": "“", "》": "《", "」": "「", "`": "`", "’": "‘", "'": "'"}
-_CHINESE_STEM = re.compile(rf"(?<=[ \t\n：])(?:(?![的为了是到和与及个将])[{HAN}]){{1,10}}\Z")
+_CHINESE_STEM = re.compile(
+    rf"(?<=[ \t\n：])(?:(?!{any_of(_WORDS['not_in_stem'])})[{HAN}]){{1,10}}\Z"
+)
 _TITLE = re.compile(
     rf"(?=[A-Z0-9А-Я{HAN}])(?!.* -\w|.*\.\w+[ ,])"
     rf"(?:[^\s\\/:*?<>|=，。；：\x00-\x1f\ud800-\udfff]++ ?){{1,8}}"
@@ -75,7 +73,7 @@ def _is_domain(text: str, host: Hit) -> bool:
     stem, _, suffix = name.rpartition(".")
     if name.startswith("www.") or name in words.SHORT_HOSTS:
         return True
-    if suffix in UNLISTED_SUFFIXES or _is_code(text, host):
+    if suffix in words.UNLISTED_SUFFIXES or _is_code(text, host):
         return False
     if suffix == "com":
         return True

@@ -2,21 +2,24 @@
 
 import re
 
-from threatweave.extract.recognisers.base import HAN, LETTER, Hit, Recogniser
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.recognisers.vocabulary import FILE_EXTENSIONS
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import HAN, LETTER, any_of, any_word
+from threatweave.lexicons import lexicon
 
+_WORDS = lexicon("value_contexts")
 _CHARACTER = rf"[{LETTER}_.$~%#@+&!-]"
 _WORD = (
     rf"(?>(?:{_CHARACTER}++|\{{[\w -]{{1,60}}+\}}|<[\w -]{{1,40}}+>(?=[\\.])"
     rf"|\[[\w -]{{1,40}}+\](?!\()"
     r"|\((?:x86|X86|[0-9]{1,2}|Default)\)|\*(?=\.\w|\\))+)"
 )
-_PROSE = r"(?:and(?! Settings)|or|to|in|into|from|as|at|on|by|for|the|with|then|under|is)\b"
+_PROSE = any_word(_WORDS["ends_path"])
 # Spaces belong to a folder's name if a backslash follows, and no word ends a file or a sentence.
 _SPACED = rf"{_WORD}(?:(?<!\.[A-Za-z]{{3}})(?<![.!]) (?![%$-]|HK|{_PROSE}){_WORD}){{1,4}}"
-_CHINESE_FOLDER = rf"(?<!\.[a-z]{{3}})[{HAN}]{{1,8}}+(?<![和或及与到至])(?!HK|%)"
+_CHINESE_FOLDER = rf"(?<!\.[a-z]{{3}})[{HAN}]{{1,8}}+(?<!{any_of(_WORDS['joins_paths'])})(?!HK|%)"
 _FOLDER = rf"(?:{_SPACED}|(?>(?:{_WORD}|{_CHINESE_FOLDER})+)|\*)\\{{1,4}}+"
 _WINDOWS_REST = re.compile(
     rf"\\{{1,4}}+(?:{_FOLDER}){{0,40}}"
@@ -25,17 +28,8 @@ _WINDOWS_REST = re.compile(
 )
 _UP_TO_QUOTE = re.compile(rf"(?: (?![-/%]){_WORD}){{1,6}}(?=[\"”`'’])")
 _CAPITALISED_FILE = re.compile(r"(?: [A-Z0-9(][\w()-]*+){1,3}\.([A-Za-z0-9]{2,4})\b")
-_KNOWN_ENDING = re.compile(
-    r"(?<=Program) Files(?: \(x86\))?|(?<=Windows) (?:Defender|NT)\b"
-    r"|(?<=Internet) (?:Settings|Explorer)"
-    r"|(?<=User)(?: Shell Folders| Data)|(?<=Shell) Folders|(?<=Login|..Web) Data|(?<=Start) Menu"
-    r"|(?<=Terminal) Server(?: Client)?|(?<=Session) Manager|(?<=Image) File Execution Options"
-    r"|(?<=Local) (?:State|Storage|Settings)|(?<=Real-Time) Protection"
-)
-_UNIX_ROOTS = (
-    "app|bin|boot|data|dev|etc|home|lib|lib64|media|mnt|opt|private|proc|root|run|sbin|sdcard|srv"
-    "|storage|sys|system|tmp|usr|var|www|Applications|Library|System|Users|Volumes"
-)
+_KNOWN_ENDING = re.compile(any_of(_WORDS["spaced_ending"]))
+_UNIX_ROOTS = any_of(_WORDS["unix_root"])
 _UNIX_REST = re.compile(
     rf"(?:/(?:Application Support"
     rf"|(?:[{LETTER}_.$~%@+-]++|\$?\{{\w{{1,40}}\}}|<\w{{1,40}}>|\*(?=[./]))+))+/?"
@@ -100,8 +94,8 @@ WINDOWS_PATH = Recogniser(
     _read_windows_path,
 )
 SLASHED_PATH = Recogniser(
-    rf"/(?:{_UNIX_ROOTS})/|[~%E:]/",
-    rf"(?:/(?<![.\]>}}_%-]/)(?<!GET /)(?<!POST /)(?<!\]\(/)(?:{_UNIX_ROOTS})"
+    rf"/{_UNIX_ROOTS}/|[~%E:]/",
+    rf"(?:/(?<![.\]>}}_%-]/)(?<!GET /)(?<!POST /)(?<!\]\(/){_UNIX_ROOTS}"
     rf"|~|\$HOME|[C-F]:|{_VARIABLE})(?=/)",
     _read_slashed_path,
 )

@@ -3,9 +3,10 @@
 import re
 from functools import lru_cache
 
-from threatweave.extract.recognisers.base import HAN, Hit, Recogniser
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.recognisers.hosts import IPV4_SHAPE
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import CYRILLIC, HAN
 
 _GROUP = re.compile(r"(?:\+|[ .-]?\(|\)[ .-]?| - |[ .-])?[0-9]{1,15}+(?![A-Za-z%]|[:/][0-9])")
 _NOT_A_PHONE = re.compile(
@@ -14,7 +15,7 @@ _NOT_A_PHONE = re.compile(
 )
 _CHINESE_NUMBER = re.compile(r"(?:86)?1[3-9][0-9]{9}|0[1-9][0-9]{8,10}|[48]00[0-9]{7}")
 _RUSSIAN_NUMBER = re.compile(r"[78][3489][0-9]{9}|9[0-9]{9}")
-_CHINESE, _RUSSIAN = re.compile(f"[{HAN}]"), re.compile("[А-я]")
+_CHINESE, _RUSSIAN = re.compile(f"[{HAN}]"), re.compile(f"[{CYRILLIC}]")
 _LANGUAGE_REACH = 150
 
 

@@ -3,9 +3,11 @@
 import re
 from urllib.parse import unquote
 
-from threatweave.extract.recognisers.base import HAN, Hit, Recogniser, before
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.recognisers.phones import international
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import HAN, before
+from threatweave.lexicons import lexicon
 
 HANDLE_SHAPES = {
     "telegram": r"[A-Za-z][A-Za-z0-9_]{3,31}",
@@ -48,25 +50,8 @@ _BY_HOST = {
 }
 _HOSTS = tuple(_BY_HOST)
 _SITE_PREFIX = re.compile(r"(?:www|m|mobile|web|old|new|np|[a-z]{2}(?:-[a-z]{2})?)\.(?=.+\.)")
-_COMMON_PAGES = """about account accounts api blog business careers contact developer developers
-    download explore faq help home jobs legal login logout messages notifications policies policy
-    press privacy register search security settings share signin signup support terms tos"""
-_SITE_PAGES = {
-    kind: frozenset(f"{_COMMON_PAGES} {pages}".split())
-    for kind, pages in {
-        "telegram": """addemoji addlist addstickers addtheme boost confirmphone invoice joinchat
-            proxy setlanguage socks""",
-        "twitter": "compose en hashtag intent lists oauth rules session who_to_follow widgets",
-        "github": """advisories apps assets codespaces collections copilot customer-stories
-            enterprise events features issues join marketplace new orgs organizations pricing pulls
-            readme resources site solutions sponsors team topics trending user-attachments users""",
-        "facebook": """ads bookmarks dialog events friends fundraisers games gaming groups hashtag
-            marketplace media notes pages people photo photos plugins public recover reel reels
-            sharer stories story video videos watch""",
-        "instagram": "challenge direct directory reel reels stories tv web",
-        "vk": "apps audio away dev docs feed friends groups im join market music restore video",
-    }.items()
-}
+_PAGES = lexicon("site_pages")
+_SITE_PAGES = {kind: {*pages, *_PAGES["all"]} for kind, pages in _PAGES.items()}
 _NOT_A_PERSON = re.compile(
     r".*\.(?:php|html?|js|ico|txt|xml|png)|(?:wall|photo|video|topic|doc|album|app)-?[0-9_]+"
     r"|tr|v[0-9]+\.[0-9]+"

@@ -2,10 +2,12 @@
 
 import re
 
-from threatweave.extract.recognisers.base import HAN, LETTER, LINE_BREAK, Hit, Recogniser
+from threatweave.extract.recognisers.base import Hit, Recogniser
 from threatweave.extract.recognisers.hosts import IPV4_SHAPE, host_type, normal_ipv4, normal_ipv6
 from threatweave.extract.recognisers.profiles import read_profile
 from threatweave.extract.refang import Refanged
+from threatweave.extract.wording import HAN, LETTER, LINE_BREAK, any_of
+from threatweave.lexicons import lexicon
 
 _SCHEME = (
     r"(?i:h[tx*_\[\]]{1,4}[pxt](?:s|\[s\]|\(s\))?|\[https?\]|meows?|[st]?f[tx]ps?|wss?|tcp|udp|tls|ssl|ssh|smb|git"
@@ -14,7 +16,8 @@ _SCHEME = (
 _DEFANGED_SCHEME = re.compile(r"(?P<http>[h\[m].*?)(?P<secure>s?)[\])]?|fxps?")
 _AUTHORITY = re.compile(
     r"(?P<user>[A-Za-z0-9._~%:+!$-]{1,128}+@)?"
-    rf"(?P<host>\[[0-9A-Fa-f:.]{{2,45}}\]|(?:[{LETTER}{HAN}-]{{1,63}}+\.){{1,3}}(?:中国|公司|网络)"
+    rf"(?P<host>\[[0-9A-Fa-f:.]{{2,45}}\]|(?:[{LETTER}{HAN}-]{{1,63}}+\.){{1,3}}"
+    rf"{any_of(lexicon('value_contexts')['suffix'])}"
     rf"|(?:[{HAN}]{{1,20}}+\.(?=[a-z]))?[{LETTER}][{LETTER}_-]*+(?:\.[{LETTER}_-]+)*(?<!_))"
 )
 _PLAIN = rf"{LETTER}\-._~:/?#@!$+=%"

@@ -1,0 +1,27 @@
+"""The alphabets that the rules know, and a lexicon's lists as regular expressions."""
+
+from collections.abc import Iterable
+
+HAN = "\u3400-\u9fff"
+CYRILLIC = "\u0400-\u04ff"
+ALPHABET = f"A-Za-zÀ-ÖØ-öø-\u024f\u0370-\u03ff{CYRILLIC}\u1e00-\u1eff"
+"""The letters of scripts that put spaces between words."""
+LETTER = f"0-9{ALPHABET}"
+LINE_BREAK = r"[ ]{0,2}\r?\n[ >]{0,12}"
+
+# Not \b, which sees no edge between a Chinese word and a Latin one. A class of this few letters
+# compiles quickly.
+_WORD_EDGE = "(?!(?<=[A-Za-z\u0410-\u0451])[A-Za-z\u0410-\u0451])"
+
+
+def any_of(entries: Iterable[str]) -> str:
+    return f"(?:{'|'.join(entries)})"
+
+
+def any_word(entries: Iterable[str]) -> str:
+    """Like `any_of`, but never as a part of a longer word."""
+    return f"(?:{_WORD_EDGE}{any_of(entries)}{_WORD_EDGE})"
+
+
+def before(text: str, position: int, width: int) -> str:
+    return text[position - width if position > width else 0 : position]
