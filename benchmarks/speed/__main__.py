@@ -14,9 +14,9 @@ import click
 
 from benchmarks.speed import cache, command, formats, interfaces, peers, stages, transfer
 from benchmarks.speed.run import Run
+from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.location import SHIPPED_REPOSITORY
-from threatweave.serving.pool import usable_cores
 
 SECTIONS = {
     "interfaces": interfaces.rates,

@@ -10,7 +10,8 @@ import transformers
 from onnx import TensorProto
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from threatweave.serving.pool import OrderedPool, usable_cores
+from threatweave.processes.machine import usable_cores
+from threatweave.serving.pool import OrderedPool
 from threatweave.serving.sessions import Session
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.models.encoder import pretrained_encoder

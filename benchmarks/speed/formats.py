@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import re
 import textwrap
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle, islice
 
+import psutil
 from msgspec.json import encode
 
 from benchmarks.speed.run import Run, table
@@ -42,7 +42,8 @@ def _cpu_seconds(work: Callable[[], object]) -> float:
     """The mean of enough calls to measure, child processes included."""
 
     def now() -> float:
-        return time.process_time() + sum(os.times()[2:4])
+        children = psutil.Process().children()
+        return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in children)
 
     started, calls = now(), 0
     while (taken := now() - started) < LEAST_SECONDS:
@@ -79,9 +80,8 @@ def exports(run: Run) -> None:
     table("Exports, in CPU milliseconds", ("", "Entities", *FORMATS), rows)
 
 
-def _text_of(message: bytes, in_worker: bool) -> str:
-    """Elsewhere, each PDF is read in a process of its own."""
-    return parse(read_message(message, kind="report"), is_confined=in_worker).text
+def _text_of(message: bytes) -> str:
+    return parse(read_message(message, kind="report")).text
 
 
 def pdf_input(run: Run) -> None:
@@ -91,11 +91,11 @@ def pdf_input(run: Run) -> None:
     for count in map(run.scaled, (2, 20, 200, 1000)):
         data = pdf(*(list(islice(lines, LINES_PER_PAGE)) for _ in range(count)))
         message = encode({"content": base64.b64encode(data).decode()})
-        kilobytes = len(_text_of(message, True).encode()) / 1000
-        times = (_cpu_seconds(partial(_text_of, message, in_worker)) for in_worker in (True, False))
-        rows.append((f"{count:,}", f"{kilobytes:,.0f}", *(f"{1000 * t:,.0f}" for t in times)))
+        kilobytes = len(_text_of(message).encode()) / 1000
+        taken = _cpu_seconds(partial(_text_of, message))
+        rows.append((f"{count:,}", f"{kilobytes:,.0f}", f"{1000 * taken:,.0f}"))
     table(
-        "From a PDF message to its text, in CPU milliseconds",
-        ("Pages", "kB of text", "In a worker", "`Enricher` and `enrich`"),
+        "From a PDF message to its text, once the reading process has started",
+        ("Pages", "kB of text", "CPU milliseconds"),
         rows,
     )

@@ -35,7 +35,7 @@ def rates(run: Run) -> None:
         ("", "Documents", "`Enricher`", "`enrich`, with start-up", "Kafka to Kafka"),
         rows,
     )
-    click.echo(f"The worker and its parser then hold {memory:.0f} MB.")
+    click.echo(f"The worker and its processes then hold {memory:.0f} MB.")
 
 
 def worker_alone(run: Run) -> None:
@@ -51,7 +51,7 @@ def worker_alone(run: Run) -> None:
             rows.append((name, *(f"{r:.0f} ({r / library[name]:.1f} times)" for r in both)))
     table(
         "One worker with inference taken away, against `Enricher`",
-        ("", "kB a second, Kafka to Kafka", "kB a CPU second of the worker and its parser"),
+        ("", "kB a second, Kafka to Kafka", "kB a CPU second of the worker and its processes"),
         rows,
     )
 

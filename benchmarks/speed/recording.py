@@ -21,10 +21,11 @@ from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
 from benchmarks.speed.workloads import Workload
 from threatweave import Enricher
+from threatweave.processes.machine import usable_cores
 from threatweave.serving import in_process
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.caching import row_keys
-from threatweave.serving.pool import OrderedPool, usable_cores
+from threatweave.serving.pool import OrderedPool
 from threatweave.serving.protocol import ENCODER, Tensors
 from threatweave.serving.sessions import Session
 from threatweave.text.windows import PAD_ID

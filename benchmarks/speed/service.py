@@ -27,7 +27,12 @@ def fresh_stream() -> Iterator[Stream]:
 class Service:
     def __init__(self, stream: Stream, consumer: Consumer, worker: psutil.Process) -> None:
         self._stream, self._consumer = stream, consumer
-        self.processes = [worker, *worker.children()]
+        self._worker = worker
+
+    @property
+    def processes(self) -> list[psutil.Process]:
+        """The pool grows under load."""
+        return [self._worker, *self._worker.children()]
 
     def round_trip(self, messages: list[Message]) -> None:
         """Sends the messages, and waits for their document events."""

@@ -16,8 +16,8 @@ from benchmarks.speed.run import Run, table
 from benchmarks.speed.workloads import Workload
 from threatweave import Enricher
 from threatweave.ingest.fields import document_from_fields
+from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle
-from threatweave.serving.pool import usable_cores
 from threatweave.serving.protocol import ENCODER
 from threatweave.serving.sessions import Session
 from threatweave.text import pieces

@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: Over one message in twenty is set aside. `threatweave tail dead-letters` says why.
 
+      # The gauge drops between two holds, while some messages are tried.
+      - alert: ThreatweaveTopicHeld
+        expr: max by (topic) (max_over_time(threatweave_topic_held[5m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.topic }} gives mostly dead letters. Check its producer and settings."
+
       - alert: ThreatweaveTritonDown
         expr: absent(up{job="triton"} == 1)
         for: 2m

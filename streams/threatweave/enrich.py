@@ -105,12 +105,12 @@ class Enricher:
         """In order, and in batches, which is faster. A bad document raises in its turn."""
         return self.complete_many(self.prepare(document, kind=kind) for document in documents)
 
-    def prepare(self, document: Input, *, kind: Kind = "report", is_confined: bool = False) -> Doc:
+    def prepare(self, document: Input, *, kind: Kind = "report") -> Doc:
         """Parsing and rules: the part that needs no model, and that bad input can fail."""
         if not isinstance(document, Document):
             fields = document if isinstance(document, Mapping) else {"content": document}
             document = document_from_fields(fields, kind=kind)
-        doc = open_doc(document, is_confined=is_confined)
+        doc = open_doc(document)
         self._rules([doc])
         return doc
 

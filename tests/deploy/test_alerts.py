@@ -19,6 +19,7 @@ WRITER = f"threatweave_cluster_writer{{{A}}}"
 OTHER_MODEL = f'threatweave_model_info{{{B},model="ner",version="2"}}'
 LARGEST = f"threatweave_largest_cluster_size{{{A}}}"
 READY = f"threatweave_ready{{{A}}}"
+HELD = f'threatweave_topic_held{{{A},topic="t"}}'
 WORKER_UP, TRITON_UP = f"up{{{A}}}", 'up{job="triton"}'
 
 # An hour of one sample a minute.
@@ -52,6 +53,8 @@ CASES = {
     "backlog drains": ({LAG: "9000-100x60"}, None),
     "a tenth is bad": ({DEAD_LETTERS: "0+10x60"}, "DeadLetters"),
     "all is bad": ({DOCUMENTS: "0x60"}, "DeadLetters"),
+    "a topic is held, between two holds": ({HELD: "0x50 1x8 0"}, "TopicHeld"),
+    "a topic was held": ({HELD: "0x30 1x9 0x19"}, None),
     "no traffic": ({DOCUMENTS: "0x60", DEAD_LETTERS: "0x60"}, None),
     "Triton down": ({TRITON_UP: "1x50 0x9"}, "TritonDown"),
     "Triton fails": ({ERRORS: "0+2x60"}, "TritonErrors"),

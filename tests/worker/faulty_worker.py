@@ -8,65 +8,78 @@ import os
 import re
 import signal
 
-from threatweave.worker.preparing import message_preparer
+from tests.worker.misbehaving import wait_for_file
+from threatweave.worker.job import BatchEnricher
 
-CRASH, HANG, RAISE, BREAK_MODELS = "crash-parser", "hang-parser", "raise-parser", "break-models"
+CRASH, HANG, RAISE = "crash-parser", "hang-parser", "raise-parser"
+BREAK_MODELS, HANG_MODELS, GROW_MODELS = "break-models", "hang-models", "grow-models"
 BREAK_AGENT = "break-agent"
+WAIT_FOR = "wait-for:"
+"""With a file's path after it, at the start of a document."""
 
 
-def faulty_preparer(*options):
-    prepare = message_preparer(*options)
+def hang():
+    re.match("(a+)+b", "a" * 99)
 
-    def faulty(value, kind):
-        if CRASH.encode() in value:
-            os.kill(os.getpid(), signal.SIGSEGV)
-        if HANG.encode() in value:
-            re.match("(a+)+b", "a" * 99)
-        if RAISE.encode() in value:
-            raise KeyError(value)
-        return prepare(value, kind)
 
-    return faulty
+class FaultyEnricher(BatchEnricher):
+    def __init__(self, settings):
+        super().__init__(settings)
+        rules = self._enricher._rules
+        self._enricher._rules = lambda docs: faulty_rules(docs) or rules(docs)
+        self._enricher._stages.append(faulty_stage)
+
+
+def faulty_rules(docs):
+    (doc,) = docs
+    if CRASH in doc.text:
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if HANG in doc.text:
+        hang()
+    if RAISE in doc.text:
+        raise KeyError(doc.text)
+
+
+def faulty_stage(docs):
+    for doc in docs:
+        if BREAK_MODELS in doc.text:
+            raise ValueError(doc.text)
+        if HANG_MODELS in doc.text:
+            hang()
+        if GROW_MODELS in doc.text:
+            bytes(2**32)
+        if doc.text.startswith(WAIT_FOR):
+            wait_for_file(None, doc.text.removeprefix(WAIT_FOR).split()[0])
 
 
 def main():
     from threatweave.cli.main import main
-    from threatweave.enrich import Enricher
-    from threatweave.worker import agent, pipeline
+    from threatweave.worker import lanes, pipeline
 
-    complete, publish = Enricher.complete, pipeline.Publisher.publish
-    by_bytes = agent._by_bytes
+    publish, start_batch = pipeline.Publisher.publish, lanes.Lane.start_batch
     signalled = []
-
-    def faulty_complete(self, prepared):
-        enrichments = complete(self, prepared)
-        for enrichment in enrichments:
-            if BREAK_MODELS in enrichment.text:
-                raise ValueError(enrichment.text)
-        return enrichments
 
     def faulty_publish(self, records):
         if signalled and any(record.topic.endswith(".documents") for record in records):
             raise RuntimeError("a bug in the agent")
         return publish(self, records)
 
-    def faulty_by_bytes(events, limit):
-        assert not any(BREAK_AGENT.encode() in (event.value or b"") for event in events)
-        return by_bytes(events, limit)
+    def faulty_start_batch(self, *limits):
+        assert not any(BREAK_AGENT.encode() in (event.value or b"") for event in self.waiting)
+        return start_batch(self, *limits)
 
     def arm(*_):
         signalled.append(True)
         os.write(2, b'{"message": "Armed"}\n')
 
     signal.signal(signal.SIGUSR1, arm)
-    Enricher.complete, pipeline.Publisher.publish = faulty_complete, faulty_publish
-    pipeline.message_preparer = faulty_preparer
-    agent._by_bytes = faulty_by_bytes
+    pipeline.Publisher.publish, pipeline.BatchEnricher = faulty_publish, FaultyEnricher
+    lanes.Lane.start_batch = faulty_start_batch
     main()
 
 
 if __name__ == "__main__":
-    # By its full name, so that the parser process can unpickle faulty_preparer.
+    # By its full name, so that the pool's processes can unpickle FaultyEnricher.
     from tests.worker import faulty_worker
 
     faulty_worker.main()

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threatweave.domain.errors import BadInputError, SetupError
+from threatweave.domain.errors import BadInputError
+from threatweave.kafka import dead_letters
 from threatweave.kafka.dead_letters import DeadLetterGuard, Inbound, Restorer, dead_letter
 from threatweave.kafka.publisher import Record
 
@@ -46,14 +47,35 @@ def test_a_foreign_record_is_refused():
         Restorer().restore(Record("dead", None, b"x", [("a", b"b")]))
 
 
-def test_the_guard_bears_a_steady_share_and_a_bad_start():
+def test_the_guard_bears_a_steady_share_and_a_bad_start(caplog):
     guard = DeadLetterGuard(share=0.5, window=10)
     guard.count([("raw", "malformed")] * 5 + [("raw", None)] * 10)
     guard.count([("raw", "malformed"), ("raw", None)] * 50)
-    with pytest.raises(SetupError, match="6 of the last 10 messages of raw"):
-        guard.count([("raw", "malformed")] * 2)
+    assert not guard.holds("raw")
+    guard.count([("raw", "malformed")] * 2)
+    assert guard.holds("raw")
+    assert "raw is held back: 6 of its last 10 messages" in caplog.text
 
 
-def test_a_healthy_topic_does_not_hide_a_broken_one():
-    with pytest.raises(SetupError, match="pages"):
-        DeadLetterGuard(0.5, 10).count(([("pages", "malformed")] + [("reports", None)] * 9) * 6)
+def test_a_healthy_topic_neither_hides_a_broken_one_nor_is_held_with_it():
+    guard = DeadLetterGuard(0.5, 10)
+    guard.count(([("pages", "malformed")] + [("reports", None)] * 9) * 6)
+    assert guard.holds("pages")
+    assert not guard.holds("reports")
+
+
+@pytest.mark.parametrize(("reason", "held"), [("malformed", True), (None, False)])
+def test_the_first_messages_after_a_hold_decide_the_next(monkeypatch, reason, held):
+    guard = DeadLetterGuard(0.5, 10)
+    with monkeypatch.context() as patch:
+        patch.setattr(dead_letters, "HOLD_SECONDS", 0)
+        guard.count([("raw", "malformed")] * 10)
+    assert not guard.holds("raw")
+    guard.count([("raw", reason)])
+    assert guard.holds("raw") == held
+
+
+def test_a_share_of_one_turns_the_guard_off():
+    guard = DeadLetterGuard(1, 10)
+    guard.count([("raw", "malformed")] * 100)
+    assert not guard.holds("raw")

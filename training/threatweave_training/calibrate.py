@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from threatweave.domain.readings import Reading
+from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle, Calibration
 from threatweave.serving.in_process import InProcessRuntime
-from threatweave.serving.pool import usable_cores
 from threatweave.stages.labels import LENGTHS, LabelStage, length_of
 from threatweave.stages.reading import read
 from threatweave_training.datasets.catalogue import load_corpus

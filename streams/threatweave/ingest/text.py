@@ -8,8 +8,8 @@ from threatweave.ingest.decoding import decode_base64
 from threatweave.ingest.limits import refuse_long_text
 
 
-def open_doc(document: Document, *, is_confined: bool = False) -> Doc:
-    parsed = parse(document, is_confined=is_confined)
+def open_doc(document: Document) -> Doc:
+    parsed = parse(document)
     origin = (document.id, document.kind, document.url, document.source, document.tlp)
     return Doc(
         reference=DocumentRef(
@@ -26,22 +26,17 @@ def open_doc(document: Document, *, is_confined: bool = False) -> Doc:
     )
 
 
-def parse(document: Document, *, is_confined: bool = False) -> ParsedText:
-    """Raises BadInputError for content that is damaged, holds no text layer or is past a limit.
-
-    `is_confined` says that this process has limits on memory and time, and may crash.
-    """
+def parse(document: Document) -> ParsedText:
+    """Raises BadInputError for content that is damaged, holds no text layer or is past a limit."""
     # Each parser's library loads on first use, which keeps start-up short.
     if document.content_type == "text/html":
         from threatweave.ingest.html import parse_html
 
         return parse_html(document.content)
     if document.content_type == "application/pdf":
-        if is_confined:
-            from threatweave.ingest.pdf import parse_pdf
-        else:
-            from threatweave.ingest.pdf_process import parse_pdf
+        from threatweave.ingest.limited import read_under_limits
+        from threatweave.ingest.pdf import parse_pdf
 
-        return parse_pdf(decode_base64(document.content))
+        return read_under_limits(parse_pdf, decode_base64(document.content))
     refuse_long_text(len(document.content))
     return ParsedText(document.content, asides=text_asides(document.content, document.title))

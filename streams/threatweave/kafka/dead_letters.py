@@ -1,20 +1,25 @@
-"""Dead letters: writing them, reading them back, and stopping when there are too many."""
+"""Dead letters: writing them, reading them back, and holding back a topic that gives too many."""
 
-from collections import Counter, deque
+import logging
+import time
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from functools import partial
 
 import msgspec
 from msgspec import Struct
 
-from threatweave.domain.errors import BadInputError, SetupError
+from threatweave.domain.errors import BadInputError
 from threatweave.kafka.publisher import Headers, Record
+
+log = logging.getLogger(__name__)
 
 CONNECT = "__connect.errors."
 REASON = "threatweave.reason"
 TIMESTAMP = "threatweave.timestamp"
 PART = "threatweave.part"
 LONGEST_MESSAGE = 500
+HOLD_SECONDS = 10
 
 
 class Inbound(Struct, frozen=True, kw_only=True):
@@ -100,23 +105,35 @@ class Restorer:
 
 
 class DeadLetterGuard:
-    """When most of a topic is bad, the likely cause is a setting, not the messages."""
+    """Holds a topic back when most of it is bad, as the likely cause is a setting.
+
+    A hold lasts HOLD_SECONDS. If the messages after it are as bad, the next hold begins.
+    """
 
     def __init__(self, share: float, window: int) -> None:
         self._share = share
         self._window = window
         self._recent: dict[str, deque[str | None]] = {}
+        self._held_until: dict[str, float] = {}
+
+    def holds(self, topic: str) -> bool:
+        return time.monotonic() < self._held_until.get(topic, 0)
 
     def count(self, outcomes: Iterable[tuple[str, str | None]]) -> None:
         """Takes each message's topic, and its reason if it became a dead letter."""
+        by_topic: defaultdict[str, list[str | None]] = defaultdict(list)
         for topic, reason in outcomes:
-            self._recent.setdefault(topic, deque(maxlen=self._window)).append(reason)
-        for topic, recent in self._recent.items():
+            by_topic[topic].append(reason)
+        for topic, latest in by_topic.items():
+            recent = self._recent.setdefault(topic, deque(maxlen=self._window))
+            recent.extend(latest)
             reasons = Counter(filter(None, recent))
-            if reasons.total() > self._share * self._window:
-                raise SetupError(
-                    f"{reasons.total()} of the last {len(recent)} messages of {topic} became dead "
-                    f"letters, most as {reasons.most_common(1)[0][0]}. Check the producer and the "
-                    "input settings, then run `threatweave replay`; or raise "
+            is_still_bad = sum(map(bool, latest)) > self._share * len(latest)
+            if is_still_bad and reasons.total() > self._share * self._window:
+                self._held_until[topic] = time.monotonic() + HOLD_SECONDS
+                log.error(
+                    f"{topic} is held back: {reasons.total()} of its last {len(recent)} messages "
+                    f"became dead letters, most as {reasons.most_common(1)[0][0]}. Check the "
+                    "producer and the input settings, then run `threatweave replay`; or raise "
                     "worker.dead_letter_share"
                 )

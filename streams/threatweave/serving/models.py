@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.caching import CachingRuntime
 from threatweave.serving.options import TritonOptions
-from threatweave.serving.pool import usable_cores
 from threatweave.serving.protocol import Runtime
 
 

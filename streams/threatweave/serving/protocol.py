@@ -5,10 +5,20 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from threatweave.domain.errors import SetupError, UnavailableError
+
 Tensors = dict[str, NDArray[Any]]
 
 MAX_BATCH_ROWS = 512
 ENCODER = "encoder"
+
+
+class FailedRequestError(UnavailableError):
+    """A model keeps failing one request while it answers others, so waiting will not help."""
+
+
+class RefusedLoginError(SetupError):
+    """The first call that this process made failed over a token or a certificate."""
 
 
 class Runtime(Protocol):

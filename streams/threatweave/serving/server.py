@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from threatweave.domain.errors import SetupError
+from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.location import SHIPPED_REPOSITORY
-from threatweave.serving.pool import usable_cores
 
 _START_SECONDS = 180
 _STOP_SECONDS = 15

@@ -1,5 +1,6 @@
 """The models on a Triton server, over gRPC."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -7,14 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tenacity import (
+    RetryError,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 from tritonclient.grpc import InferenceServerClient, InferInput
-from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+from tritonclient.grpc.model_config_pb2 import DataType
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype, triton_to_np_dtype
 
 from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.options import TritonOptions
 from threatweave.serving.pool import OrderedPool
-from threatweave.serving.protocol import Tensors
+from threatweave.serving.protocol import FailedRequestError, RefusedLoginError, Tensors
 
 _CHANNEL = [
     ("grpc.max_send_message_length", -1),
@@ -24,6 +33,13 @@ _CHANNEL = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
 ]
+# No Triton restarts this quickly, so a config is trusted that long unless a call fails.
+_CONFIG_SECONDS = 0.25
+# Enough that a Triton which fails calls at random is not taken for a bad document.
+_ATTEMPTS = _PROBES = 4
+_FIRST_PAUSE_SECONDS = 0.5
+_PROBE_TOKENS = 8
+_PROBE_SECONDS = 5.0
 _BAD_TOKEN = "the token is not one line of ASCII"
 # gRPC tells a refused certificate from an outage only in words. The first match holds.
 _SETTING_BY_REFUSAL = {
@@ -56,11 +72,14 @@ class TritonRuntime:
         )
         self._pool = OrderedPool(options.requests_in_flight)
         self._has_answered = False
+        self._configs: dict[str, tuple[float, Any]] = {}
 
     def run(self, model: str, requests: Iterable[Tensors]) -> Iterator[Tensors]:
         # Triton may have been restarted on another bundle, whose ids mean other words.
-        outputs = self._config(model).output
-        return self._pool.map(partial(self._infer, model, outputs), requests)
+        fresh_until, config = self._configs.get(model, (0, None))
+        if time.monotonic() >= fresh_until:
+            config = self._config(model)
+        return self._pool.map(partial(self._answer, config), requests)
 
     def check(self) -> None:
         for model in self._called:
@@ -78,11 +97,12 @@ class TritonRuntime:
             headers = {"authorization": f"Bearer {token}"} if token else None
             yield {"headers": headers, "client_timeout": self._options.timeout_seconds}
         except (InferenceServerException, OSError) as error:
+            self._configs.clear()
             trouble = f"Triton at {self._options.url} failed: {error}"
             # Later on, the same refusal may be a token or a certificate about to be renewed.
             for words, setting in _SETTING_BY_REFUSAL.items():
                 if words in str(error) and not self._has_answered:
-                    raise SetupError(f"{trouble}; check enrich.triton.{setting}") from error
+                    raise RefusedLoginError(f"{trouble}; check enrich.triton.{setting}") from error
             raise UnavailableError(trouble) from error
         self._has_answered = True
 
@@ -95,9 +115,42 @@ class TritonRuntime:
                 f"Triton serves bundle {served or 'unknown'}, but the tokenizer and labels here "
                 f"are of {self._version}: give both the same model repository"
             )
+        self._configs[model] = (time.monotonic() + _CONFIG_SECONDS, config)
         return config
 
-    def _infer(self, model: str, outputs: Iterable[Any], request: Tensors) -> Tensors:
+    def _answer(self, config: Any, request: Tensors) -> Tensors:
+        """A failure is an outage if a probe fails too. Otherwise the request is tried again."""
+        retrying = Retrying(
+            retry=retry_if_exception_type(UnavailableError),
+            after=lambda _: self._probe(config.name),
+            wait=wait_exponential(multiplier=_FIRST_PAUSE_SECONDS),
+            stop=stop_after_attempt(_ATTEMPTS),
+        )
+        try:
+            return retrying(self._infer, config, request)
+        except RetryError as error:
+            failure = error.last_attempt.exception()
+            raise FailedRequestError(
+                f"Triton's {config.name} answers a probe, yet failed one request {_ATTEMPTS} "
+                f"times: {failure}"
+            ) from failure
+
+    def _probe(self, model: str) -> None:
+        """Raises unless the model answers a short row of zeros, which every model takes."""
+        config = self._config(model)
+        zeros = {
+            port.name: np.zeros(
+                (1, *(_PROBE_TOKENS if n < 0 else n for n in port.dims)),
+                triton_to_np_dtype(DataType.Name(port.data_type).removeprefix("TYPE_")),
+            )
+            for port in config.input
+        }
+        seconds = min(_PROBE_SECONDS, self._options.timeout_seconds)
+        for _ in range(_PROBES):
+            self._infer(config, zeros, client_timeout=seconds)
+
+    def _infer(self, config: Any, request: Tensors, **overrides: float) -> Tensors:
+        model = config.name
         inputs = [
             InferInput(name, value.shape, np_to_triton_dtype(value.dtype)).set_data_from_numpy(
                 value
@@ -105,10 +158,10 @@ class TritonRuntime:
             for name, value in request.items()
         ]
         with self._call() as call:
-            response = self._client.infer(model, inputs, **call)
+            response = self._client.infer(model, inputs, **call | overrides)
         first = next(iter(request.values()))
         answer = {}
-        for port in outputs:
+        for port in config.output:
             # The one open dimension is a tag for each token after the start token.
             shape = (len(first), *(first.shape[1] - 1 if n < 0 else n for n in port.dims))
             try:

@@ -181,9 +181,11 @@ class WorkerSettings(Section):
     state_dir: Path = Path("threatweave-state")
     batch_size: int = Field(default=256, ge=1, le=10_000)
     batch_bytes: int = Field(default=2**17, ge=1)
-    batches_in_flight: int = Field(default=3, ge=1, le=64)
+    processes: int | None = Field(default=None, ge=1, le=256)
+    batches_in_flight: int | None = Field(default=None, ge=1, le=1024)
     backlog_bytes: int = Field(default=2**23, ge=1)
     parse_seconds: Seconds = 60
+    enrich_seconds: Seconds = 600
     parse_memory_mb: int = Field(default=2048, ge=256)
     drain_seconds: Seconds = 20
     dead_letter_share: float = Field(default=0.5, gt=0, le=1)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+
 from threatweave.domain.errors import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -59,16 +61,22 @@ def retry(
 
     Once `stopping` is set, the next failure is raised as an UnavailableError.
     """
-    pause = FIRST_PAUSE_SECONDS
-    while True:
-        try:
-            result = action()
-        except errors as error:
-            health.report(name, False)
-            log.warning("%s failed; trying again in %.1f s", name, pause, exc_info=error)
-            if stopping.wait(pause):
-                raise UnavailableError(f"Stopped while waiting for {name}") from error
-            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
-        else:
-            health.report(name, True)
-            return result
+
+    def report(state: RetryCallState) -> None:
+        health.report(name, False)
+        error = state.outcome and state.outcome.exception()
+        log.warning("%s failed; trying again in %.1f s", name, state.upcoming_sleep, exc_info=error)
+
+    def pause(seconds: float) -> None:
+        if stopping.wait(seconds):
+            raise UnavailableError(f"Stopped while waiting for {name}")
+
+    retrying = Retrying(
+        retry=retry_if_exception_type(errors),
+        wait=wait_exponential(multiplier=FIRST_PAUSE_SECONDS, max=LONGEST_PAUSE_SECONDS),
+        before_sleep=report,
+        sleep=pause,
+    )
+    result = retrying(action)
+    health.report(name, True)
+    return result

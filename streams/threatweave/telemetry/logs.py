@@ -3,35 +3,12 @@
 import json
 import logging
 import re
-import sqlite3
-import traceback
 from datetime import UTC, datetime
-from pathlib import Path
 
-from threatweave.domain.errors import ThreatweaveError
+from threatweave.domain.errors import ThreatweaveError, describe, frames
 
 REPEAT_SECONDS = 30
 _STANDARD_FIELDS = frozenset(vars(logging.makeLogRecord({}))) | {"message"}
-
-
-def describe(error: BaseException) -> str:
-    """An unexpected error's message may quote a document, so give its type and place instead."""
-    if isinstance(error, ThreatweaveError):
-        return str(error)
-    name = type(error).__name__
-    from_kafka = type(error).__module__.startswith(("aiokafka", "cimpl"))
-    if from_kafka or isinstance(error, sqlite3.OperationalError | ImportError):
-        return f"{name}: {error}"
-    if isinstance(error, OSError) and error.strerror:
-        return f"{name}: {error.strerror}"
-    return " at ".join([name, *_frames(error)[-1:]])
-
-
-def _frames(error: BaseException) -> list[str]:
-    return [
-        f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}"
-        for frame in traceback.extract_tb(error.__traceback__)
-    ]
 
 
 class JsonFormatter(logging.Formatter):
@@ -49,7 +26,7 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             entry["error"] = describe(error)
             if not isinstance(error, ThreatweaveError):
-                entry["stack"] = "\n".join(_frames(error))
+                entry["stack"] = "\n".join(frames(error))
         return json.dumps(entry, default=str)
 
 

@@ -25,7 +25,9 @@ class Metrics:
         self.entities = counter("entities", "Entity events confirmed", ["type"])
         self.dead_letters = counter("dead_letters", "Messages set aside", ["reason"])
         self.triton_errors = counter("triton_errors", "Failed inference calls and checks")
-        self.parser_restarts = counter("parser_restarts", "Parser processes that died or hung")
+        self.parser_restarts = counter("parser_restarts", "Pool processes that were replaced")
+        self.tombstones = counter("tombstones", "Messages with no value, which are skipped")
+        self.topic_held = gauge("topic_held", "1 while dead letters hold a topic back", ["topic"])
         self.rebalances = counter("rebalances", "Times that partitions were assigned")
         self.lag = gauge(
             "consumer_lag",

@@ -49,6 +49,10 @@ class Backlog:
         self._messages[message.tp][id(message)] = message
         self.bytes[message.topic] += _size(message)
 
+    def has_room(self, tp: TP, limit: int) -> bool:
+        """A partition that has nothing to do may pass the limit, which another may have filled."""
+        return self.bytes[tp.topic] < limit or not self._messages[tp]
+
     def holds(self, message: Message) -> bool:
         return id(message) in self._messages[message.tp]
 
@@ -138,7 +142,7 @@ class LosslessConsumer(Consumer):
         while not (self.should_stop or fetcher.should_stop):
             await self._flowing()
             partitions = self.assignment()
-            wanted = {tp for tp in partitions if self.backlog.bytes[tp.topic] < self.backlog_limit}
+            wanted = {tp for tp in partitions if self.backlog.has_room(tp, self.backlog_limit)}
             if not wanted:
                 await asyncio.sleep(0.02)
                 continue

@@ -1,26 +1,26 @@
-"""The three blocking stages that take a batch of messages to confirmed outputs."""
+"""The blocking steps from a batch of messages to confirmed records: enrich, publish and count."""
 
 import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
-from threatweave.domain.doc import Doc
-from threatweave.domain.errors import BadInputError, SetupError, UnavailableError
-from threatweave.domain.events import Enrichment
-from threatweave.enrich import Enricher
+from threatweave.domain.errors import BadInputError, UnavailableError
 from threatweave.kafka.dead_letters import DeadLetterGuard, Inbound, dead_letter
 from threatweave.kafka.publisher import Publisher, record_limit
+from threatweave.processes.child import JobFailedError
+from threatweave.processes.pool import ProcessPool
+from threatweave.serving.protocol import RefusedLoginError
 from threatweave.settings import Settings
 from threatweave.sinks.topics import DocumentRecords, TopicSink
 from threatweave.telemetry.health import Health, retry
-from threatweave.telemetry.logs import describe
 from threatweave.telemetry.metrics import Metrics
-from threatweave.worker.outputs import Outputs, outputs_of
-from threatweave.worker.parser import ParserProcess
-from threatweave.worker.preparing import message_preparer
+from threatweave.worker.job import BatchEnricher, BatchResult, Outcome
+from threatweave.worker.outputs import Outputs
+from threatweave.worker.sizing import FEWEST_PROCESSES, sizes_for
 
 log = logging.getLogger(__name__)
 
@@ -28,74 +28,67 @@ MOST_STRETCH = 8
 
 
 class Pipeline:
-    """Each stage takes and returns one item for each message; an error stands for its message."""
+    """Several threads may `enrich` at once; one at a time may `publish` and `account`."""
 
     def __init__(
-        self,
-        settings: Settings,
-        enricher: Enricher,
-        metrics: Metrics,
-        health: Health,
-        stopping: threading.Event,
+        self, settings: Settings, metrics: Metrics, health: Health, stopping: threading.Event
     ) -> None:
         worker = settings.worker
         self._settings = settings
-        self._enricher = enricher
         self._metrics = metrics
         self._retry = partial(retry, health=health, name="inference", stopping=stopping)
-        self._guard = DeadLetterGuard(worker.dead_letter_share, worker.dead_letter_window)
-        # In process, the models already use every core that they were given.
-        remote = settings.enrich.triton.url is not None
-        self._inference_slots = threading.Semaphore(worker.batches_in_flight if remote else 1)
         self._stretches: dict[str, float] = {}
+        self._has_logged_in = False
+        self.sizes = sizes_for(settings)
+        self.guard = DeadLetterGuard(worker.dead_letter_share, worker.dead_letter_window)
+        for topic in settings.topics.inputs:
+            metrics.topic_held.labels(topic).set_function(partial(self.guard.holds, topic))
         self.publisher = Publisher(settings.kafka, health)
         self._sink = TopicSink(self.publisher)
-        self.parser = ParserProcess(
-            partial(message_preparer, settings.enrich, settings.input),
-            seconds=worker.parse_seconds,
+        enrich = settings.enrich.model_copy(update={"threads": self.sizes.threads})
+        self._pool = ProcessPool(
+            partial(BatchEnricher, settings.model_copy(update={"enrich": enrich})),
+            size=self.sizes.processes,
+            cpu_seconds=worker.parse_seconds + worker.enrich_seconds,
             memory_mb=worker.parse_memory_mb,
             on_restart=metrics.parser_restarts.inc,
         )
 
-    def prepare(self, batch: Sequence[Inbound]) -> list[Doc | BadInputError]:
-        kinds = self._settings.topics.inputs
+    def start(self) -> None:
+        """The other processes start under load, so a quiet worker stays small on many cores."""
+        self._pool.start(min(FEWEST_PROCESSES, self.sizes.processes))
+
+    def check_models(self) -> None:
+        try:
+            with self._calling_models():
+                versions = self._pool.run(BatchEnricher.check_models)
+        except JobFailedError as failure:
+            raise UnavailableError(f"The check of the models failed: {failure.detail}") from None
+        self._has_logged_in = True
+        for model, version in versions.items():
+            self._metrics.model_info.labels(model, version).set(1)
+
+    def enrich(self, batch: Sequence[Inbound]) -> list[Outcome]:
+        """Waits out an outage. After any other failure each message goes alone, to find whose."""
         self._metrics.batch_size.observe(len(batch))
-        with self._metrics.stage.labels("parse").time():
-            prepared = self.parser.parse([(m.value or b"", kinds[m.topic]) for m in batch])
-        sent: Counter[str] = Counter()
-        read: Counter[str] = Counter()
-        for message, item in zip(batch, prepared, strict=True):
-            if not isinstance(item, BadInputError):
-                sent[message.topic] += len(message.value or b"")
-                read[message.topic] += len(item.parsed.text.encode())
-        self._stretches |= {topic: sent[topic] / max(read[topic], 1) for topic in sent}
-        return prepared
+        if len(batch) > 1:
+            try:
+                return self._run(batch)
+            except (BadInputError, JobFailedError):
+                log.warning("A batch failed; its %d messages go one by one", len(batch))
+        return [self._alone(message) for message in batch]
 
     def stretch(self, topic: str) -> float:
         """The bytes of message that a byte of text lately came in. A page is mostly markup."""
         return min(max(self._stretches.get(topic, 1), 1), MOST_STRETCH)
 
-    def complete(
-        self, batch: Sequence[Inbound], prepared: Sequence[Doc | BadInputError]
-    ) -> list[Outputs | BadInputError]:
-        good = [item for item in prepared if not isinstance(item, BadInputError)]
-        with self._inference_slots, self._metrics.stage.labels("inference").time():
-            enriched = iter(self._infer(good) if good else ())
-        with self._metrics.stage.labels("encode").time():
-            return [
-                item if isinstance(item, BadInputError) else self._encode(message, next(enriched))
-                for message, item in zip(batch, prepared, strict=True)
-            ]
-
-    def publish(
-        self, batch: Sequence[Inbound], outcomes: Sequence[Outputs | BadInputError]
-    ) -> None:
-        """Returns when Kafka has confirmed every record, so that the batch may be acked."""
+    def publish(self, finished: Sequence[tuple[Inbound, Outcome]]) -> None:
+        """Returns when Kafka has confirmed every record, so that the messages may be acked."""
         settings = self._settings
-        for message, outcome in zip(batch, outcomes, strict=True):
+        for message, outcome in finished:
             if isinstance(outcome, Outputs):
                 self._sink.add(outcome)
-            else:
+            elif outcome:
                 letter = dead_letter(
                     message,
                     outcome,
@@ -107,63 +100,75 @@ class Pipeline:
         with self._metrics.stage.labels("publish").time():
             self._sink.flush()
 
-    def account(
-        self, batch: Sequence[Inbound], outcomes: Sequence[Outputs | BadInputError]
-    ) -> None:
-        """Counts a finished batch. Raises SetupError when too many were dead letters."""
+    def account(self, finished: Sequence[tuple[Inbound, Outcome]]) -> None:
+        """Counts published messages, for the metrics and for the guard."""
         metrics, now = self._metrics, time.time()
         entities: Counter[str] = Counter()
-        for message, outcome in zip(batch, outcomes, strict=True):
+        for message, outcome in finished:
             if isinstance(outcome, Outputs):
                 metrics.documents.labels(outcome.kind).inc()
                 entities.update(outcome.entity_types)
                 if message.timestamp:
                     metrics.end_to_end.observe(max(0, now - message.timestamp / 1000))
-            else:
+            elif outcome:
                 metrics.dead_letters.labels(outcome.reason).inc()
                 place = {name: getattr(message, name) for name in ("topic", "partition", "offset")}
                 log.warning("Dead letter: %s", outcome, extra=place | {"reason": outcome.reason})
+            else:
+                metrics.tombstones.inc()
         for entity_type, count in entities.items():
             metrics.entities.labels(entity_type).inc(count)
-        metrics.input_bytes.inc(sum(len(message.value or b"") for message in batch))
+        metrics.input_bytes.inc(sum(len(message.value or b"") for message, _ in finished))
         metrics.last_progress.set(now)
-        self._guard.count(
+        self.guard.count(
             (message.topic, None if isinstance(outcome, Outputs) else outcome.reason)
-            for message, outcome in zip(batch, outcomes, strict=True)
+            for message, outcome in finished
+            if outcome
         )
 
     def close(self) -> None:
         self._sink.close()
-        self.parser.close()
+        self._pool.close()
 
-    def _infer(self, prepared: Sequence[Doc]) -> Sequence[Enrichment | BadInputError]:
+    def _alone(self, message: Inbound, *, has_crashed: bool = False) -> Outcome:
         try:
-            return self._retry(partial(self._call_models, prepared))
-        except (UnavailableError, SetupError):
-            raise
-        except BaseException as error:  # A panic in the tokenizer is no Exception.
-            if len(prepared) == 1:
-                return [_set_aside(error)]
-        return [result for item in prepared for result in self._infer([item])]
+            return self._run([message])[0]
+        except BadInputError as error:
+            return error
+        except JobFailedError as failure:
+            # One crash proves nothing: the process may have been killed from outside.
+            if failure.cause == "crash" and not has_crashed:
+                return self._alone(message, has_crashed=True)
+            return _refusal(failure)
 
-    def _call_models(self, prepared: Sequence[Doc]) -> list[Enrichment]:
+    def _run(self, batch: Sequence[Inbound]) -> list[Outcome]:
+        def attempt() -> BatchResult:
+            with self._calling_models():
+                return self._pool.run(BatchEnricher.enrich, batch)
+
+        result = self._retry(attempt)
+        for stage, seconds in result.seconds.items():
+            self._metrics.stage.labels(stage).observe(seconds)
+        if result.message_bytes:
+            self._stretches[batch[0].topic] = result.message_bytes / max(result.text_bytes, 1)
+        return result.outcomes
+
+    @contextmanager
+    def _calling_models(self) -> Iterator[None]:
         with self._metrics.triton_errors.count_exceptions(UnavailableError):
-            return self._enricher.complete(prepared)
-
-    def _encode(
-        self, message: Inbound, enrichment: Enrichment | BadInputError
-    ) -> Outputs | BadInputError:
-        if isinstance(enrichment, BadInputError):
-            return enrichment
-        try:
-            return outputs_of(enrichment, self._settings, sent_at=message.timestamp)
-        except Exception as error:
-            return _set_aside(error)
+            try:
+                yield
+            except RefusedLoginError as error:
+                if not self._has_logged_in:
+                    raise
+                # The settings worked for an earlier process, so a token is about to be renewed.
+                raise UnavailableError(str(error)) from None
 
 
-def _set_aside(error: BaseException) -> BadInputError:
-    """A fault that one document alone brings out would stop every worker that restarts on it."""
-    if isinstance(error, BadInputError):
-        return error
-    log.error("One document broke the enrichment", exc_info=error)
-    return BadInputError(f"Enrichment failed: {describe(error)}", "poison")
+def _refusal(failure: JobFailedError) -> BadInputError:
+    if failure.cause == "memory":
+        return BadInputError("Enrichment took more than worker.parse_memory_mb", "too_large")
+    if failure.cause == "time":
+        limits = "worker.parse_seconds or worker.enrich_seconds"
+        return BadInputError(f"Enrichment took longer than {limits}", "poison")
+    return BadInputError(f"Enrichment failed: {failure.detail}", "poison")

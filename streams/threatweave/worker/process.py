@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from threatweave.domain.errors import SetupError, UnavailableError
-from threatweave.enrich import Enricher
 from threatweave.kafka.topics import ensure_topics, sized_for
 from threatweave.settings import Settings
 from threatweave.state.clusters import writer
@@ -86,11 +85,6 @@ class Worker:
         health, stopping = self._health, self._stopping
         server = serve_probes(settings.http, metrics, health)
         log.info("Starting", extra={"port": server.server_port, "runtime": _runtime(settings)})
-        enricher = Enricher(settings.enrich)
-
-        def check_models() -> None:
-            with metrics.triton_errors.count_exceptions(UnavailableError):
-                enricher.check()
 
         def find_topics() -> Settings:
             topics = ensure_topics(settings, create=settings.kafka.create_topics)
@@ -98,11 +92,11 @@ class Worker:
             return settings.model_copy(update={"kafka": sized_for(settings.kafka, outputs)})
 
         settings = retry(find_topics, health=health, name="kafka", stopping=stopping)
-        retry(check_models, health=health, name="models", stopping=stopping)
-        for model, version in enricher.models.items():
-            metrics.model_info.labels(model, version).set(1)
-        pipeline = Pipeline(settings, enricher, metrics, health, stopping)
+        pipeline = Pipeline(settings, metrics, health, stopping)
+        check_models = pipeline.check_models
         try:
+            pipeline.start()
+            retry(check_models, health=health, name="models", stopping=stopping)
             self._spawn("models", partial(keep_checking, check_models, "models", health, stopping))
             if settings.clusters.enabled:
                 write_clusters = partial(writer.run, settings, metrics, health, stopping)
@@ -116,7 +110,8 @@ class Worker:
         health, stopping = self._health, self._stopping
         loop = asyncio.get_running_loop()
         asyncio.set_event_loop(loop)
-        loop.set_default_executor(ThreadPoolExecutor(settings.worker.batches_in_flight + 1))
+        # A thread waits on each process, and one publishes.
+        loop.set_default_executor(ThreadPoolExecutor(pipeline.sizes.processes + 1))
         agent = EnrichmentAgent(settings.worker, pipeline, health, self._fail)
         app = create_app(settings, agent, scratch=scratch)
         consumer = agent.consumer
