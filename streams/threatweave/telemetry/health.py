@@ -64,7 +64,7 @@ def retry(
 
     def report(state: RetryCallState) -> None:
         health.report(name, False)
-        error = state.outcome and state.outcome.exception()
+        error = state.outcome.exception() if state.outcome else None
         log.warning("%s failed; trying again in %.1f s", name, state.upcoming_sleep, exc_info=error)
 
     def pause(seconds: float) -> None:
