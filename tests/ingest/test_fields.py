@@ -15,7 +15,7 @@ def document(**fields):
 
 def test_only_content_is_required():
     made = document(title=None, url=" ", published_at="", tlp="", extra=1)
-    assert (made.kind, made.content_type, made.tlp) == ("report", "text/plain", "amber")
+    assert (made.kind, made.content_type, made.tlp) == ("report", "text/plain", None)
     assert (made.title, made.url, made.published_at) == (None, None, None)
 
 

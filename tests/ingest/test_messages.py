@@ -52,7 +52,7 @@ def test_scrapy_cluster(producer, body):
         "text/html",
         message["response_url"],
     )
-    assert (made.published_at, made.source, made.tlp) == (MOMENT, "forums", "red")
+    assert (made.fetched_at, made.source, made.tlp) == (MOMENT, "forums", "red")
 
 
 @pytest.mark.parametrize("producer", ["auto", "ache"])
@@ -79,7 +79,7 @@ def test_ache(producer, served, data, text):
         "fetch_time": 1773482400000,
     }
     made = read(message, producer=producer)
-    assert (parse(made).text, made.url, made.published_at) == (text, message["url"], MOMENT)
+    assert (parse(made).text, made.url, made.fetched_at) == (text, message["url"], MOMENT)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_ache(producer, served, data, text):
 def test_shippers(producer, envelope):
     made = read({**envelope, "message": "text"})
     assert made == read({**envelope, "message": "text"}, producer=producer)
-    assert (made.content, made.published_at, made.source) == ("text", MOMENT, None)
+    assert (made.content, made.fetched_at, made.source) == ("text", MOMENT, None)
     assert read({**envelope, "message": json.dumps(NATIVE)}) == read(NATIVE)
 
 

@@ -11,8 +11,9 @@ import click
 
 from threatweave.cli.formats import OUTPUT_SINKS
 from threatweave.cli.service import config_option
-from threatweave.cli.transfer import complain, kind_option, progress_bar
+from threatweave.cli.transfer import complain, kind_option, marked_inputs, progress_bar, tlp_option
 from threatweave.domain.errors import BadInputError, SetupError
+from threatweave.domain.tlp import Tlp
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @kind_option
+@tlp_option
 @click.option(
     "--format",
     "form",
@@ -43,7 +45,12 @@ if TYPE_CHECKING:
 @click.option("--models", type=click.Path(path_type=Path), help="Another model repository.")
 @config_option
 def enrich(
-    files: tuple[str, ...], kind: "Kind | None", form: str | None, config: Path | None, **flags: Any
+    files: tuple[str, ...],
+    kind: "Kind | None",
+    tlp: Tlp | None,
+    form: str | None,
+    config: Path | None,
+    **flags: Any,
 ) -> None:
     """Enrich files here, with no broker.
 
@@ -60,18 +67,16 @@ def enrich(
 
     from threatweave.cli.render import printable
     from threatweave.enrich import Enricher
-    from threatweave.ingest.files import read_inputs
     from threatweave.settings import load_settings
 
     settings = load_settings(config)
-    profile = settings.input.for_kind(kind or "report")
     skipped = 0
 
     def prepared(enricher: "Enricher", progress: "Progress") -> Iterator["Doc | None"]:
         nonlocal skipped
         task = progress.add_task("Enriching", total=len(files))
         for path in files:
-            for place, document in read_inputs(path, kind=kind, profile=profile):
+            for place, document in marked_inputs(path, settings, kind, tlp):
                 progress.update(task, description=escape(printable(place)))
                 try:
                     if isinstance(document, BadInputError):

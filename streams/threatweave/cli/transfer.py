@@ -1,6 +1,7 @@
 """`send`, `tail` and `replay`."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -11,18 +12,55 @@ import click
 
 from threatweave.cli.service import config_option
 from threatweave.domain.errors import BadInputError, Reason
+from threatweave.domain.tlp import TLP_LEVELS, Tlp, strictest
 from threatweave.text.terminal import terminal_json
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
     from threatweave.domain.documents import Kind
+    from threatweave.ingest.files import Input
+    from threatweave.settings import Settings
 
 kind_option = click.option(
     "--kind",
     type=click.Choice(["report", "page"]),
     help="For documents that do not say. The default is report.",
 )
+
+
+def _marking(_context: click.Context, _option: click.Parameter, value: str | None) -> Tlp | None:
+    from threatweave.ingest.fields import parse_tlp
+
+    try:
+        return None if value is None else parse_tlp(value)
+    except BadInputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+tlp_option = click.option(
+    "--tlp",
+    metavar=f"[{'|'.join(TLP_LEVELS)}]",
+    callback=_marking,
+    help="Mark every document. A stricter marking of its own still wins.",
+)
+
+
+def marked_inputs(
+    path: str, settings: "Settings", kind: "Kind | None", tlp: Tlp | None
+) -> Iterator["Input"]:
+    """A line may name its own kind, so which profile marks it is known only once it is read."""
+    from msgspec.structs import replace
+
+    from threatweave.ingest.files import read_inputs
+
+    profile = settings.input.for_kind(kind or "report").model_copy(update={"tlp": None})
+    for place, document in read_inputs(path, kind=kind, profile=profile):
+        if not isinstance(document, BadInputError):
+            levels = [level for level in (document.tlp, tlp) if level]
+            marking = strictest(levels) if levels else settings.input.for_kind(document.kind).tlp
+            document = replace(document, tlp=marking)
+        yield place, document
 
 
 def progress_bar() -> "Progress":
@@ -50,24 +88,23 @@ def complain(message: str) -> None:
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @kind_option
+@tlp_option
 @config_option
-def send(files: tuple[str, ...], kind: "Kind | None", config: Path | None) -> None:
+def send(files: tuple[str, ...], kind: "Kind | None", tlp: Tlp | None, config: Path | None) -> None:
     """Publish files to the raw topics.
 
     A .jsonl file, or -, holds one input message a line; any other file is one document. A bad
     file or line is reported and skipped, and the exit status is then 1.
     """
-    from threatweave.ingest.files import read_inputs
     from threatweave.kafka.transfer import Sender, input_record
     from threatweave.settings import load_settings
 
     settings = load_settings(config)
-    profile = settings.input.for_kind(kind or "report")
     sender = Sender(settings)
     skipped = 0
     with progress_bar() as progress:
         for path in progress.track(files, description="Sending"):
-            for place, document in read_inputs(path, kind=kind, profile=profile):
+            for place, document in marked_inputs(path, settings, kind, tlp):
                 try:
                     if isinstance(document, BadInputError):
                         raise document

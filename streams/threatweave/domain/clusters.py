@@ -5,7 +5,7 @@ These types are the wire format of two compacted topics, so every later release 
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from threatweave.domain.entities import Identifier
 from threatweave.domain.events import Event
@@ -94,6 +94,8 @@ class PageEvidence(Statement, kw_only=True, tag="page"):
     tlp: Tlp = DEFAULT_TLP
     models: dict[str, str] = {}
     groups: list[Group] = []
+    former_subject: str | UnsetType = UNSET
+    """Where release 0.2 stored this page's evidence, if that was under another subject."""
 
 
 class AnalystLink(Statement, kw_only=True, tag="link"):

@@ -11,7 +11,7 @@ from threatweave.domain.tlp import Tlp
 
 @dataclass(slots=True, kw_only=True)
 class Doc:
-    """`ingest` fills the first four fields, and each stage its own, in the order below.
+    """`ingest` fills the fields of the first group, and each stage its own, in the order below.
 
     All offsets index `text`.
     """
@@ -21,6 +21,8 @@ class Doc:
     fingerprint: str
     """The same on a replay; another for another source, content or TLP."""
     parsed: ParsedText
+    is_error_page: bool = False
+    """The crawler did not get the page, so this says nothing of what the page holds now."""
 
     findings: list[Finding] = field(default_factory=list)
     """The rules' indicators and identifiers, by start."""

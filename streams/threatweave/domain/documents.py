@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from threatweave.domain.tlp import DEFAULT_TLP, Tlp
+from threatweave.domain.tlp import Tlp
 
 Kind = Literal["report", "page"]
 ContentType = Literal["text/plain", "text/markdown", "text/html", "application/pdf"]
@@ -22,7 +22,9 @@ class Document(Struct, frozen=True, kw_only=True, omit_defaults=True):
     title: str | None = None
     published_at: datetime | None = None
     source: str | None = None
-    tlp: Tlp = DEFAULT_TLP
+    tlp: Tlp | None = None
+    fetched_at: datetime | None = None
+    status_code: int | None = None
 
 
 class Span(Struct, frozen=True, order=True):
@@ -57,6 +59,12 @@ class ParsedText(Struct, frozen=True):
     links: tuple[Span, ...] = ()
     """The addresses that were taken from hrefs, without their angle brackets."""
     title: str | None = None
-    """The document's own title, from HTML or PDF metadata."""
+    """The document's own title, from its metadata."""
     asides: tuple[Span, ...] = ()
     """Menus, teasers, adverts, bylines and footers: in order, and without overlaps."""
+    published_at: datetime | None = None
+    """A date of publication in the metadata. It outweighs one in the text."""
+    created_at: datetime | None = None
+    """When the file was made, which for a printed web page is long after it was published."""
+    markings: tuple[str, ...] = ()
+    """Lines outside the text that may be TLP banners: metadata, pictures, running headers."""

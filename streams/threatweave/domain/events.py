@@ -125,6 +125,8 @@ class Enrichment(Struct):
     document: DocumentEvent
     text: str
     """The text that the offsets index."""
+    is_error_page: bool = False
+    """If so, it must not replace the evidence of an earlier crawl."""
 
     @property
     def events(self) -> list[EntityEvent | DocumentEvent]:

@@ -1,37 +1,28 @@
-"""Dates as people and feeds write them."""
+"""Dates as people and feeds write them.
+
+dateutil does the parsing. dateparser knows more languages, but it guesses at 01/02/2026 and CST.
+"""
 
 import re
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from typing import Literal
+from functools import cache
+from typing import Literal, NamedTuple
 
 from threatweave.domain.errors import BadInputError
+from threatweave.lexicons import lexicon
 
 DateOrder = Literal["day-first", "month-first"]
 
 _LONGEST_DATE = 120
 _NUMBER = re.compile(r"\d{9,19}(?:\.\d+)?")
-_CHINESE_DAY = re.compile(r"(\d{4})\s*年\s*(\d\d?)\s*月\s*(\d\d?)\s*[日号]?\s*(?:(?:星期|周)\w)?")
-_CHINESE_TIME = re.compile(r"(\d\d?)[时点]\s*(?:(\d\d?)分?)?\s*(?:(\d\d?)秒)?")
-_RUSSIAN_MONTHS = (
-    "янв",
-    "фев",
-    "мар",
-    "апр",
-    "ма",
-    "июн",
-    "июл",
-    "авг",
-    "сен",
-    "окт",
-    "ноя",
-    "дек",
+_DIGITS_DAY = re.compile(
+    r"(?<![\w./-])(?:(?:19|20)\d\d([./-])\d\d?\1\d\d?|\d\d?([./-])\d\d?\2(?:19|20)\d\d)"
+    r"(?!\d|[./-]\w)(?:T\d\d:[\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?",
+    re.A,
 )
-_RUSSIAN_DAY = re.compile(
-    rf"(\d\d?) ({'|'.join(_RUSSIAN_MONTHS)})[а-я.]* (\d{{4}})(?: ?г(?:ода)?\.?)?,?(?: в\b)?"
-)
-_HALF_DAY = re.compile(r"([上下])午\s*([\d:]+)")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?![\d:])")
 # dateutil reads "GMT+8" as POSIX does, eight hours west; people mean east.
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC)\s*(?=[+-]\d)")
@@ -61,6 +52,30 @@ _ZONE_HOURS = {
     "PST": -8,
 }
 _RFC_822_CENTRAL = re.compile(r"(\w{3}, \d\d? \w{3} \d{4} [\d:]+) CST")
+
+
+class FoundDate(NamedTuple):
+    moment: datetime
+    start: int
+    end: int
+    has_day: bool
+    """Without one, the moment is the first of its month."""
+
+
+def find_date(line: str) -> FoundDate | None:
+    """The first date in a line of text. One that could be read in two ways is passed over."""
+    if not _YEAR.search(line):
+        return None
+    for patterns in ([_DIGITS_DAY, *_patterns("days")], _patterns("whole_months")):
+        matches = [match for pattern in patterns if (match := pattern.search(line))]
+        if match := min(matches, key=re.Match.start, default=None):
+            is_in_digits = match.re is _DIGITS_DAY
+            try:
+                moment = parse_date(match[0] if is_in_digits else _in_digits(match))
+            except BadInputError:
+                return None
+            return FoundDate(moment, *match.span(), is_in_digits or "day" in match.groupdict())
+    return None
 
 
 def parse_date(value: object, order: DateOrder | None = None) -> datetime:
@@ -96,12 +111,16 @@ def _from_epoch(number: float) -> datetime:
 def _from_prose(text: str, order: DateOrder | None) -> datetime:
     from dateutil import parser
 
-    text = _CHINESE_DAY.sub(r"\1-\2-\3 ", text)
-    text = _RUSSIAN_DAY.sub(lambda d: f"{d[3]}-{_RUSSIAN_MONTHS.index(d[2]) + 1}-{d[1]} ", text)
-    text = _CHINESE_TIME.sub(lambda time: ":".join(time.groups("00")), text)
-    text = _HALF_DAY.sub(lambda time: time[2] + (" AM" if time[1] == "上" else " PM"), text)
     text = _RFC_822_CENTRAL.sub(r"\1 -0600", _NAMED_OFFSET.sub(" ", text))
-    text = re.sub(r"\s*\([A-Za-z\u4e00-\u9fff ]+\)$", "", text)
+    for pattern in _patterns("days"):
+        text = pattern.sub(lambda day: f" {_in_digits(day)} ", text)
+    for pattern in _patterns("fillers"):
+        text = pattern.sub(" ", text)
+    for pattern in _patterns("times"):
+        text = pattern.sub(lambda time: ":".join(time.groups("00")), text)
+    for name, half in (("mornings", "AM"), ("afternoons", "PM")):
+        text = re.sub(rf"(?:{'|'.join(lexicon('dates')[name])})\s*([\d:]+)", rf"\1 {half}", text)
+    text = re.sub(r"\([^\d()]+\)$", "", text)
     day_first = _is_day_first(text, order)
     # The parser fills gaps from its default, so two defaults show whether it had to.
     first: datetime
@@ -112,6 +131,21 @@ def _from_prose(text: str, order: DateOrder | None) -> datetime:
     if first != second:
         raise ValueError("incomplete date")
     return first
+
+
+@cache
+def _patterns(name: str) -> list[re.Pattern[str]]:
+    lists = lexicon("dates")
+    months = "|".join(lists["months"])
+    return [re.compile(entry.replace("MONTH", months), re.I) for entry in lists[name]]
+
+
+def _in_digits(date: re.Match[str]) -> str:
+    month = date["month"]
+    for index, name in enumerate(_patterns("months")):
+        if name.fullmatch(date["month"]):
+            month = index % 12 + 1
+    return f"{date['year']}-{month:0>2}-{date.groupdict().get('day', 1):0>2}"
 
 
 def _is_day_first(text: str, order: DateOrder | None) -> bool:

@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping
 from threatweave.domain.documents import ContentType, Document, Kind
 from threatweave.domain.errors import BadInputError
 from threatweave.domain.events import stable_id
-from threatweave.domain.tlp import DEFAULT_TLP, TLP_LEVELS, Tlp, strictest
+from threatweave.domain.tlp import TLP_LEVELS, Tlp, strictest
 from threatweave.ingest.dates import DateOrder, parse_date
 from threatweave.ingest.decoding import sniff_content_type, without_surrogates
 from threatweave.ingest.limits import MAX_FIELD_CHARACTERS, refuse_past
+from threatweave.ingest.own_url import without_login, without_secrets
 
 _TLP_SPELLINGS: dict[str, Tlp] = {
     **{level.replace("+", ""): level for level in TLP_LEVELS},
     "white": "clear",
 }
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.I)
 _KINDS: dict[str, Kind] = {"report": "report", "page": "page"}
 _CONTENT_TYPES: dict[str, ContentType] = {
     **dict.fromkeys(("text/plain", "text/csv", "text", "txt"), "text/plain"),
@@ -36,18 +38,43 @@ def document_from_fields(
         raise BadInputError("content must be a string")
     content = without_surrogates(content)
     url = _text(fields, "url")
-    published_at = fields.get("published_at")
+    title, source = _text(fields, "title"), _text(fields, "source")
+    published_at, fetched_at = (
+        None if is_blank(value) else parse_date(value, date_order)
+        for value in (fields.get("published_at"), fields.get("fetched_at"))
+    )
     return Document(
-        id=_text(fields, "id") or (stable_id("url", url) if url else stable_id("content", content)),
+        id=_id(_text(fields, "id"), url, content),
         kind=_kind(_text(fields, "kind") or kind),
         content=content,
         content_type=_content_type(_text(fields, "content_type"), content),
-        url=url,
-        title=_text(fields, "title"),
-        published_at=None if is_blank(published_at) else parse_date(published_at, date_order),
-        source=_text(fields, "source"),
-        tlp=strictest_tlp([fields.get("tlp")]) or DEFAULT_TLP,
+        url=url and without_secrets(url),
+        title=title and _unless_secret(title),
+        published_at=published_at,
+        source=source and _unless_secret(source),
+        tlp=strictest_tlp([fields.get("tlp")]),
+        fetched_at=fetched_at,
+        status_code=_status_code(fields.get("status_code")),
     )
+
+
+def _id(given: str | None, url: str | None, content: str) -> str:
+    """A key may be all that tells two pages apart, so it stays in a hash. A password never does."""
+    if given is None:
+        return stable_id("url", without_login(url)) if url else stable_id("content", content)
+    clean = _unless_secret(given)
+    return clean if clean in (given, without_login(given)) else _id(None, given, content)
+
+
+def _unless_secret(text: str) -> str:
+    """Feeds also put the document's address in its id, source and title."""
+    return without_secrets(text) if _URL.match(text) else text
+
+
+def _status_code(value: object) -> int | None:
+    """Producers use `status` for other things too, so anything else is ignored."""
+    code = re.match(r"[1-5][0-9][0-9](?![0-9])", str(value)) if type(value) in (int, str) else None
+    return int(code[0]) if code else None
 
 
 def parse_tlp(value: object) -> Tlp:

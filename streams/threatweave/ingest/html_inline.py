@@ -5,6 +5,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from threatweave.lexicons import lexicon
+
 
 class Inline(Struct, gc=False):
     tag: str
@@ -13,11 +15,12 @@ class Inline(Struct, gc=False):
 
 
 _OWN_WORDS = frozenset(("a", "button", "cite", "label", "time"))
-_FIELD_CLASS = re.compile(r"author|badge|date|handle|label|name|nick|rank|status|time|user")
-_STYLE_CLASS = re.compile(r"bold|colou?r|font|highlight|hljs|italic|mark|textrun|token")
+_MARKUP = {name: "|".join(entries) for name, entries in lexicon("markup").items()}
+_FIELD_CLASS = re.compile(_MARKUP["field_class"])
+_STYLE_CLASS = re.compile(_MARKUP["style_class"])
+_ORDINAL = re.compile(_MARKUP["ordinal"], re.I)
 _MOMENT = re.compile(
-    r"\d\d?:\d\d(?![\w:]*[a-f:]{2})|\d{4}[-/年]\d\d?[-/月]|\d\d?/\d\d?/\d\d|\d+ ?[a-z]+ ago\b"
-    r"|\d+ ?(?:分钟|小时|天)前|(?:today|yesterday)\b",
+    rf"\d\d?:\d\d(?![\w:]*[a-f:]{{2}})|\d{{4}}[-/]\d\d?[-/]|\d\d?/\d\d?/\d\d|{_MARKUP['moment']}",
     re.I,
 )
 _WORD_START = re.compile(r"[+#]?[^\W_]|@\w+(?![\w-]*\.\w)")

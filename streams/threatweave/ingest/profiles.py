@@ -1,6 +1,6 @@
 """Where each producer keeps the fields of an input message."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -12,13 +12,32 @@ from threatweave.ingest.dates import DateOrder
 from threatweave.ingest.fields import is_blank, parse_tlp, strictest_tlp
 
 FieldName = Literal[
-    "id", "kind", "content", "content_type", "url", "title", "published_at", "source", "tlp"
+    "id",
+    "kind",
+    "content",
+    "content_type",
+    "url",
+    "title",
+    "published_at",
+    "source",
+    "tlp",
+    "fetched_at",
+    "status_code",
 ]
 Producer = Literal[
     "auto", "native", "text", "scrapy-cluster", "ache", "logstash", "filebeat", "vector"
 ]
 
 _NATIVE: dict[str, tuple[str, ...]] = {name: (name,) for name in get_args(FieldName)}
+_NATIVE["status_code"] += (
+    "http_status_code",
+    "http_status",
+    "status",
+    "http.response.status_code",
+    "response.status",
+)
+# A marking in any producer's place counts, whoever seems to have sent the message.
+_TLP_PATHS = ("tlp", "fields.tlp", "attrs.tlp")
 # Shippers use `kind` and `source` for matters of their own, such as a log file's path.
 _SHIPPER = {
     "id": ("id",),
@@ -26,21 +45,21 @@ _SHIPPER = {
     "content_type": ("content_type", "fields.content_type"),
     "url": ("url.full", "url.original", "url", "link"),
     "title": ("title",),
-    "published_at": ("published_at", "published", "@timestamp", "timestamp"),
-    "tlp": ("tlp", "fields.tlp"),
+    "published_at": ("published_at", "published"),
+    "fetched_at": ("@timestamp", "timestamp"),
+    "status_code": _NATIVE["status_code"],
 }
 _SCRAPY_CLUSTER = _NATIVE | {
     "content": ("body",),
     "content_type": ("response_headers.Content-Type",),
     "url": ("response_url", "url"),
-    "published_at": ("timestamp",),
+    "fetched_at": ("timestamp",),
     "source": ("source", "appid"),
-    "tlp": ("tlp", "attrs.tlp"),
 }
 _ACHE = _NATIVE | {
     "content_type": ("content_type", "response_headers.Content-Type"),
     "url": ("redirected_url", "url"),
-    "published_at": ("published_at", "fetch_time"),
+    "fetched_at": ("fetch_time",),
     "source": ("source", "crawler_id"),
 }
 _PATHS: dict[Producer, dict[str, tuple[str, ...]]] = {
@@ -94,40 +113,39 @@ class InputProfile(BaseModel):
         """The message's fields, under their native names."""
         usual = _PATHS.get(producer, _NATIVE)
         paths = usual | {str(name): (path,) for name, path in self.fields.items()}
-        paths["tlp"] += usual["tlp"]
-        picked: dict[str, object] = {}
+        tlp_paths = (*paths.pop("tlp", ()), *_TLP_PATHS)
+        markings = [value for path in tlp_paths for value in _all_at(message, path)]
+        picked: dict[str, object] = {"tlp": strictest_tlp(markings)}
         for name, choices in paths.items():
-            found = [value for path in choices if (value := _at(message, path)) is not None]
+            found = [value for path in choices for value in _all_at(message, path)]
             if name == "url" and len(choices) > 1:
                 found = [value for value in found if isinstance(value, str)]
-            if name == "tlp":
-                picked[name] = strictest_tlp(found)
-            elif found:
+            if found:
                 picked[name] = next((value for value in found if not is_blank(value)), found[0])
         if "content" not in picked:
             raise BadInputError(f"the message has no {paths['content'][0]} field")
         return picked
 
 
-def _at(value: object, path: str) -> object:
-    """Follows a dotted path. Keys may hold dots and differ in case; a number indexes a list."""
+def _all_at(value: object, path: str) -> Iterator[object]:
+    """Follows a dotted path. Keys may hold dots and differ in case; a number indexes a list.
+
+    The value under the exact key comes first.
+    """
     if isinstance(value, list):
         step, _, rest = path.partition(".")
-        if not step.isdecimal() or int(step) >= len(value):
-            return None
-        return _at(value[int(step)], rest) if rest else value[int(step)]
-    if not isinstance(value, Mapping):
-        return None
-    if value.get(path) is not None:
-        return value[path]
-    path = path.lower()
-    for key, child in value.items():
-        name = key.strip().lower()
-        if name == path and child is not None:
-            return child
-        if path.startswith(name + ".") and (found := _at(child, path[len(name) + 1 :])) is not None:
-            return found
-    return None
+        if step.isdecimal() and int(step) < len(value) and (item := value[int(step)]) is not None:
+            yield from _all_at(item, rest) if rest else [item]
+    elif isinstance(value, Mapping):
+        if value.get(path) is not None:
+            yield value[path]
+        lowered = path.lower()
+        for key, child in value.items():
+            name = key.strip().lower()
+            if name == lowered and key != path and child is not None:
+                yield child
+            elif lowered.startswith(name + "."):
+                yield from _all_at(child, lowered[len(name) + 1 :])
 
 
 DEFAULT_PROFILE = InputProfile()

@@ -30,7 +30,7 @@ UNTIL_END = {"enable.partition.eof": True}
 
 
 def input_record(document: Document, settings: Settings) -> Record:
-    """Every field is written out, so that no default of the worker's profile changes one."""
+    """Every known field is written out, so that no default of the worker's profile changes one."""
     fields = {k: v for k, v in msgspec.structs.asdict(document).items() if v is not None}
     topic = settings.topics.reports if document.kind == "report" else settings.topics.pages
     value = msgspec.json.encode(fields)

@@ -52,7 +52,7 @@ def events_of(doc: Doc, known: KnownNames, models: dict[str, str], floor: float)
         ],
         **shared,
     )
-    return Enrichment(entity_events, document_event, doc.text)
+    return Enrichment(entity_events, document_event, doc.text, doc.is_error_page)
 
 
 def _entities(doc: Doc, known: KnownNames) -> list[Entity]:

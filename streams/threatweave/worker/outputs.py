@@ -49,7 +49,7 @@ def _records(enrichment: Enrichment, settings: Settings, sent_at: int | None) ->
     key = enrichment.document.document.id.encode()
     for entity in enrichment.entities:
         yield Record(topics.entities, key, encode(entity))
-    if settings.clusters.enabled:
+    if settings.clusters.enabled and not enrichment.is_error_page:
         yield Record(topics.evidence, *evidence_record(enrichment, sent_at=sent_at), partition=0)
     for name in settings.exports.enabled:
         for export_key, found in JSON_FORMATS[name](enrichment, record_limit(settings.kafka)):

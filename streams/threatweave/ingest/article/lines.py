@@ -29,19 +29,29 @@ _VALUE = re.compile(
 class Line:
     start: int
     end: int
+    shown: str
+    """Without the targets of links."""
     words: str
-    """As a reader sees them, in lower case, without marks at either end."""
+    """What is shown, in lower case, without marks at either end."""
     shape: Shape
     size: int
     """Of the text outside links."""
     rank: int
     """A heading's level, from 1 to 6; 0 for any other line."""
+    is_item: bool
     ending: str
     """The last characters, with their punctuation."""
 
 
 def read_line(
-    start: int, end: int, text: str, unlinked: str, *, rank: int = 0, is_data: bool = False
+    start: int,
+    end: int,
+    text: str,
+    unlinked: str,
+    *,
+    rank: int = 0,
+    is_data: bool = False,
+    is_item: bool = False,
 ) -> Line:
     """`text` is what a reader sees of the line, and `unlinked` is the part outside links."""
     words = text.strip(_DECORATION).lower()
@@ -63,7 +73,7 @@ def read_line(
         shape = "prose"
     else:
         shape = "short"
-    return Line(start, end, words, shape, size, rank, ending)
+    return Line(start, end, text, words, shape, size, rank, is_item, ending)
 
 
 def _holds_value(words: str, unlinked_size: int) -> bool:

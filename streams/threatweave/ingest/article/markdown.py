@@ -12,15 +12,16 @@ _TARGET = re.compile(r"\]\((?:[^()\n]++|\([^()\n]*+\))*+(?:\)|\Z)")
 _IMAGE = re.compile(r"!\[(?:[^\[\]\0\n]++|\[[^\[\]\0\n]*+\])*+\0")
 _LINK = re.compile(r"\[((?:[^\[\]\0]++|\[[^\[\]\0]*+\])*+)\0")
 _HEADING = re.compile(r"(?:[*+-] +)?(#{1,6}) ")
+_ITEM = re.compile(r"(?:[*+•-]|\d{1,3}[.)]) ")
 _FENCES = ("```", "~~~")
 
 
 def text_asides(text: str, title: str | None = None) -> tuple[Span, ...]:
     """The asides of Markdown, or of plain text such as a web page that was printed to PDF."""
-    return find_asides(_lines(text), title)
+    return find_asides(text_lines(text), title)
 
 
-def _lines(text: str) -> list[Line]:
+def text_lines(text: str) -> list[Line]:
     # These steps keep every line break, so the three texts have the same lines.
     marked = _TARGET.sub(_TARGET_MARK, text.replace(_TARGET_MARK, " "))
     parts = _LINK.split(_IMAGE.sub("", marked))
@@ -39,7 +40,8 @@ def _lines(text: str) -> list[Line]:
         heading = None if is_code else _HEADING.match(opening)
         is_data = is_code or opening.startswith(("|", *_FENCES))
         rank = len(heading[1]) if heading else 0
-        line = read_line(start, end, seen, unlinked, rank=rank, is_data=is_data)
+        is_item = _ITEM.match(opening) is not None
+        line = read_line(start, end, seen, unlinked, rank=rank, is_data=is_data, is_item=is_item)
         if line.words or is_data:
             lines.append(line)
     return lines

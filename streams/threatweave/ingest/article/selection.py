@@ -26,7 +26,7 @@ def find_asides(lines: Sequence[Line], title: str | None) -> tuple[Span, ...]:
     if not lines:
         return ()
     title = title or (lines[0].words if lines[0].rank else "")
-    titles = _title_places(lines, title)
+    titles = title_places(lines, title)
     for index in titles:
         lines[index].shape = "short"
     kept = [True] * len(lines)
@@ -53,7 +53,7 @@ def _is_furniture(line: Line) -> bool:
     return line.shape not in _CONTENT and line.shape != "short"
 
 
-def _title_places(lines: Sequence[Line], title: str) -> list[int]:
+def title_places(lines: Sequence[Line], title: str) -> list[int]:
     """The lines that state the title, which may go on with the name of the site."""
     letters = _NO_LETTERS.sub("", title.lower())
     shortest, longest = len(letters) * 0.6, len(title) + 20

@@ -48,8 +48,10 @@ def evidence_record(enrichment: Enrichment, *, sent_at: int | None = None) -> tu
 
 def page_evidence(enrichment: Enrichment, observed_at: int) -> PageEvidence:
     event = enrichment.document
-    # Two feeds may number their documents alike.
-    subject = "page/" + stable_id(event.document.source, event.document.id)
+    about = event.document
+    subject = page_subject(about.source, about.id, about.url)
+    former = page_subject(about.source, about.id, None)
+    former_subject = msgspec.UNSET if former == subject else former
     first_mentions = {
         f"{found.entity.type}:{found.entity.value}": found.entity.mentions[0]
         for found in enrichment.entities
@@ -63,7 +65,7 @@ def page_evidence(enrichment: Enrichment, observed_at: int) -> PageEvidence:
             score = round(min(identity.score, 1.0), 4)
             groups.append(Group(names, score, _wording(enrichment.text, mentions)))
     if not groups:
-        return PageEvidence(subject=subject, observed_at=observed_at)
+        return PageEvidence(subject=subject, observed_at=observed_at, former_subject=former_subject)
     return PageEvidence(
         subject=subject,
         observed_at=observed_at,
@@ -72,7 +74,15 @@ def page_evidence(enrichment: Enrichment, observed_at: int) -> PageEvidence:
         tlp=event.tlp,
         models=event.models,
         groups=groups,
+        former_subject=former_subject,
     )
+
+
+def page_subject(source: str | None, document_id: str, url: str | None) -> str:
+    """Two feeds may number their documents alike. With no source, the URL tells them apart."""
+    if source or not url or document_id in (url, stable_id("url", url)):
+        return "page/" + stable_id(source, document_id)
+    return "page/" + stable_id(source, document_id, url)
 
 
 def is_storable(name: str) -> bool:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from threatweave.domain.clusters import AnalystLink, Evidence, Forget, PageEvidence
+from threatweave.ingest.own_url import without_secrets
 from threatweave.settings.clusters import ClusterOptions
 from threatweave.state.clusters.database import ANY_OF, Database, to_json
+from threatweave.state.clusters.evidence import page_subject
 from threatweave.state.clusters.forgetting import ForgetList, secret_of
 from threatweave.state.clusters.graph import Graph
 from threatweave.state.clusters.indexing import Indexer
@@ -68,12 +70,30 @@ class EvidenceStore:
             self._start_sweep()
         if changes:
             self._apply(changes)
+        if moved := self._moved(changes.values()):
+            self._apply(moved, is_correction=True)
+
+    def _moved(self, records: Iterable[Evidence | None]) -> dict[tuple[str, int], Evidence]:
+        """Withdrawals of what release 0.2 stored for these same pages under another subject."""
+        pages = [page for page in records if isinstance(page, PageEvidence)]
+        formers = {str(page.former_subject) for page in pages if page.former_subject}
+        crawled = {page.subject for page in pages}
+        return {
+            (subject, time): PageEvidence(subject=subject, observed_at=time)
+            for subject, versions in (self.versions(formers) if formers else {}).items()
+            for time, old in versions.items()
+            if isinstance(old, PageEvidence)
+            and old.url
+            and page_subject(None, old.document_id, without_secrets(old.url)) in crawled
+        }
 
     def _start_sweep(self) -> None:
         self._database.remember("swept to", 0)
         self._database.remember("erase free space", True)
 
-    def _apply(self, changes: Mapping[tuple[str, int], Evidence | None]) -> None:
+    def _apply(
+        self, changes: Mapping[tuple[str, int], Evidence | None], *, is_correction: bool = False
+    ) -> None:
         subjects = {subject for subject, _ in changes}
         versions = self.versions(subjects)
         old = {subject: records[max(records)] for subject, records in versions.items()}
@@ -83,7 +103,8 @@ class EvidenceStore:
                 versions[subject].pop(observed_at, None)
             else:
                 versions[subject][observed_at] = clean = self.forgotten.scrub(record)
-                rows[subject, observed_at] = _expiry(clean) if clean is record else _AT_ONCE, clean
+                is_on_topic = clean is record and not is_correction
+                rows[subject, observed_at] = _expiry(clean) if is_on_topic else _AT_ONCE, clean
         new = {subject: records[max(records)] for subject, records in versions.items() if records}
         for subject, current in new.items():
             for observed_at, record in versions[subject].items():
