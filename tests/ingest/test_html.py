@@ -194,3 +194,51 @@ def test_no_text_is_lost_and_spans_nest(html):
             parent = parsed.elements[element.parent]
             assert element.parent < index
             assert parent.start <= element.start < element.end <= parent.end
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("192.0.2.12<sup>3</sup>.", "192.0.2.12 3."),
+        ("<b>c2.example.co</b><sup><i>m</i></sup>", "c2.example.co m"),
+        ("CVE-2017-0199<span style='vertical-align: super'>4</span>", "CVE-2017-0199 4"),
+        ("192.0.2.12<span class=footnote-ref>3</span>", "192.0.2.12 3"),
+        ("the 2<sup>nd</sup> stage", "the 2nd stage"),
+    ],
+)
+def test_a_footnote_mark_stands_apart(html, text):
+    assert parse_html(html).text == text
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "text"),
+    [
+        ("SHA-256", f"{MD5}<br>{MD5}", MD5 * 2),
+        ("SHA256", f"<p>{MD5}</p><p>{MD5}</p><p>{MD5}</p><p>{MD5}</p>", f"{MD5 * 2}\n{MD5 * 2}"),
+        ("Hash", f"{MD5[:20]}<br>{MD5[20:]}{MD5[:10]}<br>{MD5[10:]}", MD5 * 2),
+        ("Hash", f"{MD5}<br>{MD5[:8]}", MD5 + MD5[:8]),
+        ("Hash", f"{MD5}<br>{MD5}", f"{MD5} {MD5}"),
+        ("MD5 or SHA256", f"{MD5}<br>{MD5}", f"{MD5} {MD5}"),
+        ("MD5", f"{MD5}<br>20240314", f"{MD5} 20240314"),
+    ],
+    ids=range(7),
+)
+def test_a_hash_broken_in_a_cell_is_whole(heading, cell, text):
+    rows = f"<tr><td>a.exe<td>{cell}" * 2
+    last = parse_html(f"<table><tr><th>File<th>{heading}{rows}</table>").text.rpartition("a.exe\t")
+    assert last[2].split() == text.split()
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "<title>A loader</title><meta property=article:published_time content=2021-03-14>",
+        "<meta property=og:title content='A loader'><meta name=DC.date content='14 March 2021'>",
+        '<script type=application/ld+json>{"headline": "A loader", "datePublished": "2021-03-14"}'
+        "</script><meta name=date content=2024-01-20>",
+        "<meta name=date content=0001-01-01><h1>A loader</h1><time pubdate datetime=2021-03-14>",
+    ],
+)
+def test_metadata(head):
+    parsed = parse_html(head)
+    assert (parsed.title, f"{parsed.published_at:%F}") == ("A loader", "2021-03-14")

@@ -212,3 +212,11 @@ def test_a_changed_password_is_the_same_page_and_another_key_may_not_be():
 )
 def test_error_pages(content, fields, is_error):
     assert opened(content, **fields).is_error_page is is_error
+
+
+@pytest.mark.parametrize(
+    "markup",
+    ["<meta name=TLP content=red>", "<title>[TLP:RED] A loader</title>", "<img alt='TLP:RED'>"],
+)
+def test_a_marking_outside_the_visible_text_counts(markup):
+    assert opened(f"<html>{markup}<p>{BODY}").tlp == "red"

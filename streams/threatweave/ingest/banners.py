@@ -44,6 +44,9 @@ class Banner(NamedTuple):
 
 def find_banners(text: str) -> list[Banner]:
     """A sentence about TLP is no banner, and nor is a table that explains the levels."""
+    lowered = text.lower()
+    if not any(name in lowered for name in lexicon("tlp")["name"]):
+        return []
     return [
         Banner(mention.level, min(mention.start, len(text) - mention.start) < _EDGE_CHARACTERS)
         for run in _runs(_mentions(text))

@@ -1,15 +1,27 @@
 """The text of an HTML page, with its blocks, tables and links."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from html import escape, unescape
 
+from msgspec.structs import replace
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from threatweave.domain.documents import ParsedText
+from threatweave.domain.documents import ParsedText, Span
+from threatweave.ingest.article.html_lines import html_lines
+from threatweave.ingest.article.lines import ARTICLE_BYTES, Line
+from threatweave.ingest.article.selection import find_asides
 from threatweave.ingest.html_depth import check_nesting, refuse_deep
-from threatweave.ingest.html_inline import Inline, cloudflare_email, parts_words, unshown_address
-from threatweave.ingest.html_layout import Layout
-from threatweave.ingest.limits import MAX_FIELD_CHARACTERS, MAX_HTML_DEPTH
+from threatweave.ingest.html_inline import (
+    Inline,
+    cloudflare_email,
+    is_footnote_mark,
+    parts_words,
+    unshown_address,
+)
+from threatweave.ingest.html_layout import Layout, Mark
+from threatweave.ingest.html_metadata import Metadata
+from threatweave.ingest.limits import MAX_HTML_DEPTH
 
 Attributes = Mapping[str, str | None]
 
@@ -31,17 +43,49 @@ _PICTURES = frozenset(("img", "svg"))
 _DATA_URI = re.compile(r"\bdata:[\w.+-]{1,40}/[\w.+-]{1,80}(?:;[\w=.+-]{1,40}){0,4},[^\s\"'<>)]*")
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.I)
 _DECOY = re.compile(r"[\w -]{1,24}")
+_ASIDE_ROLES = frozenset(
+    ("navigation", "complementary", "contentinfo", "banner", "dialog", "search")
+)
+_HOLDS_TAGS = re.compile(r"</(?:p|div|li|td|h\d|a)>|<br\b|<p>", re.I)
+_TAG = re.compile(r"<[^<>]*>")
+_WORD = re.compile(r"\w{1,12}")
 
 
 def parse_html(html: str) -> ParsedText:
+    tree = _tree(html)
+    metadata, reader = Metadata(tree), _Reader()
+    reader.read(tree)
+    parsed, lines = reader.result()
+    if body := _unshown_article(metadata, lines):
+        markup = body if _HOLDS_TAGS.search(body) else escape(unescape(body)).replace("\n", "<br>")
+        reader.read(_tree(f"<main>{markup}</main>"))
+        parsed, lines = reader.result()
+    title = metadata.title()
+    heading = next((line.words for line in lines if line.rank == 1 and line.shape == "short"), None)
+    is_in_title = heading and (not title or heading in title.lower())
+    return replace(
+        parsed,
+        title=title,
+        asides=find_asides(lines, heading if is_in_title else title),
+        published_at=metadata.published_at(),
+        markings=metadata.markings(),
+    )
+
+
+def _tree(html: str) -> LexborHTMLParser:
     check_nesting(html)
-    tree = LexborHTMLParser(html.lstrip("\ufeff"), options=LexborDocumentOptions.WO_EVENTS)
-    reader = _Reader()
-    if tree.body:
-        reader.read(tree.body)
-    title = tree.css_first("title:not(svg title)")
-    words = " ".join(title.text().split()) if title else ""
-    return reader.layout.result(words[:MAX_FIELD_CHARACTERS] or None)
+    return LexborHTMLParser(html.lstrip("\ufeff"), options=LexborDocumentOptions.WO_EVENTS)
+
+
+def _unshown_article(metadata: Metadata, lines: Sequence[Line]) -> str | None:
+    """An article that only a script would put on the page."""
+    shown = [line for line in lines if line.is_content]
+    body = metadata.declared_body()
+    if not body and sum(line.size for line in shown) < ARTICLE_BYTES:
+        body = metadata.scripted_body()
+    words = set(_WORD.findall(_TAG.sub(" ", unescape(body)).lower()))
+    missing = words.difference(_WORD.findall(" ".join(line.words for line in lines)))
+    return body if len(missing) > max(2, len(words) / 3) else None
 
 
 class _Reader:
@@ -51,11 +95,16 @@ class _Reader:
         self._code = 0
         self._closed: Inline | None = None
         self._opened: Inline | None = None
+        self._anchors: list[Span] = []
 
-    def read(self, body: LexborNode) -> None:
+    def result(self) -> tuple[ParsedText, list[Line]]:
+        parsed = self.layout.result()
+        return parsed, html_lines(parsed, self._anchors, self.layout.landmarks)
+
+    def read(self, tree: LexborHTMLParser) -> None:
         """Walks the tree without recursion, since pages nest deeper than Python's stack."""
-        ancestors: list[tuple[LexborNode, Inline, str | None, int]] = []
-        node = body.first_child
+        ancestors: list[tuple[LexborNode, Inline, str | None, Mark]] = []
+        node = tree.body.first_child if tree.body else None
         while node is not None or ancestors:
             if node is None:
                 node, element, href, mark = ancestors.pop()
@@ -66,6 +115,8 @@ class _Reader:
                 attributes = node.attributes
                 if not self._replace(node, tag, attributes):
                     element = self._enter(tag, attributes)
+                    if self.layout.touching and is_footnote_mark(node, element):
+                        self.layout.space()
                     href = attributes.get("href") if tag == "a" else None
                     ancestors.append((node, element, href, self.layout.mark))
                     if len(ancestors) > MAX_HTML_DEPTH:
@@ -104,7 +155,7 @@ class _Reader:
         self._preformatted += tag in _PREFORMATTED
         self._code += tag == "code"
         if tag in _BLOCKS:
-            self.layout.open_block(tag, element.classes)
+            self.layout.open_block(tag, element.classes, attributes.get("role") in _ASIDE_ROLES)
             if tag in ("td", "th"):
                 self.layout.place_cell(
                     is_heading=tag == "th",
@@ -117,12 +168,14 @@ class _Reader:
             self._opened = element
         return element
 
-    def _leave(self, element: Inline, href: str | None, mark: int) -> None:
+    def _leave(self, element: Inline, href: str | None, mark: Mark) -> None:
         self._preformatted -= element.tag in _PREFORMATTED
         self._code -= element.tag == "code"
         if element.tag in _BLOCKS:
             self.layout.close_block()
             return
+        if href is not None:
+            self._anchors.append(Span(mark.offset, self.layout.mark.offset))
         if href and (address := unshown_address(href, self.layout.text_since(mark))):
             self.layout.write_link(address)
         if self._opened is element:

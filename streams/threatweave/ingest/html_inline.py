@@ -4,7 +4,9 @@ import re
 from urllib.parse import unquote
 
 from msgspec import Struct
+from selectolax.lexbor import LexborNode
 
+from threatweave.ingest.html_hashes import HASH_LENGTHS
 from threatweave.lexicons import lexicon
 
 
@@ -23,6 +25,8 @@ _MOMENT = re.compile(
     rf"\d\d?:\d\d(?![\w:]*[a-f:]{{2}})|\d{{4}}[-/]\d\d?[-/]|\d\d?/\d\d?/\d\d|{_MARKUP['moment']}",
     re.I,
 )
+_RAISED_STYLE = re.compile(r"vertical-align\s*:\s*(?:super|top|text-top)", re.I)
+_RAISED_CLASS = re.compile(_MARKUP["raised_class"])
 _WORD_START = re.compile(r"[+#]?[^\W_]|@\w+(?![\w-]*\.\w)")
 _WHOLE_VALUE = re.compile(
     r"(?:(?<!\S)@\w{4,}|\w\.(?:com|org|net|onion)|\b(?:(?:[0-9a-f]{32}){1,2}|[0-9a-f]{40}|\d\d:\d\d))\Z",
@@ -31,7 +35,6 @@ _WHOLE_VALUE = re.compile(
 _VALUE_BEGUN = re.compile(r"[.@/\\-][a-z0-9-]*\Z|\d[a-zA-Z]+\d|^0x")
 _VALUE_REST = re.compile(r"[a-z0-9-]*\[?\.\]?[a-z0-9]++(?!\S*@)|\w{0,3}@")
 _HEX_START = re.compile(r"[0-9a-f]*", re.I)
-_HASH_LENGTHS = (32, 40, 64, 128)
 
 _WEB = re.compile(r"(?:https?|ftps?|hxxps?)://(?=[^/])", re.I)
 _APP = re.compile(r"(?:tg|tencent|mqqwpa|whatsapp|viber):.", re.I)
@@ -67,6 +70,15 @@ def parts_words(before: str, closed: Inline | None, opened: Inline | None, after
     return _is_box(closed) and _is_box(opened) and not _continues(before[-70:].split()[-1], after)
 
 
+def is_footnote_mark(node: LexborNode, inline: Inline) -> bool:
+    """Raised text is no part of the value before it, unless it makes a number an ordinal."""
+    if inline.tag != "sup":
+        style = node.attributes.get("style") or "" if inline.is_styled else ""
+        return bool(_RAISED_STYLE.search(style) or _RAISED_CLASS.search(inline.classes))
+    child = node.first_child
+    return not (child and child.is_text_node and _ORDINAL.fullmatch(child.text_content or ""))
+
+
 def _is_box(inline: Inline) -> bool:
     """A span that changes nothing about its letters is there to be laid out."""
     return (
@@ -91,7 +103,7 @@ def _has_role(inline: Inline) -> bool:
 def _is_split_hash(before: str, after: str) -> bool:
     tail, head = _HEX_START.match(before[:-130:-1]), _HEX_START.match(after)
     left, right = tail.end() if tail else 0, head.end() if head else 0
-    return min(left, right) > 0 and left + right in _HASH_LENGTHS and left not in _HASH_LENGTHS
+    return min(left, right) > 0 and left + right in HASH_LENGTHS and left not in HASH_LENGTHS
 
 
 def unshown_address(href: str, anchor_text: str) -> str | None:

@@ -1,21 +1,32 @@
 """Lays words out in lines and table rows, and records what each block holds."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from threatweave.domain.documents import Element, ParsedText, Span
+from threatweave.ingest.html_hashes import continues_hash, named_lengths
 from threatweave.ingest.limits import MAX_TEXT_CHARACTERS, refuse_long_text
 
 _MAX_ALIGNED_COLUMNS = 64
 _ANCHOR_PARTS = 100
 _ANCHOR_CHARACTERS = 2000
 _LONGEST_DATA_CELL = 200
+_HASH_PARTS = 18
 _PAGE_STRUCTURE = frozenset(("table", "blockquote", "hr", "form", "h1", "h2", "h3", "article"))
+
+
+class Mark(NamedTuple):
+    """A place in the text."""
+
+    part: int
+    offset: int
 
 
 @dataclass(slots=True)
 class _Block:
     tag: str
     classes: str
+    is_landmark: bool
     parent: int = -1
     index: int = -1
     start: int = 0
@@ -28,6 +39,8 @@ class _Table:
     rows: int = 0
     spanned_until: dict[int, int] = field(default_factory=dict)
     """For each column, the last row that a cell above reaches into."""
+    hash_lengths: dict[int, set[int]] = field(default_factory=dict)
+    """For each column, of the kinds of hash that were last named in it."""
 
 
 @dataclass(slots=True)
@@ -38,6 +51,7 @@ class _Row:
     column: int = 0
     written_column: int = -1
     cell_start: int = 0
+    hash_lengths: set[int] = field(default_factory=set)
     tabs: list[int] = field(default_factory=list)
     breaks: list[int] = field(default_factory=list)
     """Like `tabs`, places in `Layout._parts`: the line breaks inside cells."""
@@ -71,12 +85,17 @@ class Layout:
         return self._parts[-1] if self._parts and not self._gap else ""
 
     @property
-    def mark(self) -> int:
-        return len(self._parts)
+    def mark(self) -> Mark:
+        return Mark(len(self._parts), self._length)
 
-    def text_since(self, mark: int) -> str:
+    @property
+    def landmarks(self) -> set[int]:
+        """The places in `elements` of the blocks whose role is that of an aside."""
+        return {block.index for block in self._blocks if block.is_landmark}
+
+    def text_since(self, mark: Mark) -> str:
         """Only its start: anchors can nest, and each would read all that the others hold."""
-        parts = self._parts[mark : mark + _ANCHOR_PARTS]
+        parts = self._parts[mark.part : mark.part + _ANCHOR_PARTS]
         return "".join(part[:_ANCHOR_CHARACTERS] for part in parts)[:_ANCHOR_CHARACTERS]
 
     def space(self) -> None:
@@ -87,7 +106,7 @@ class Layout:
 
     def write(self, words: str) -> None:
         if self._rows:
-            self._separate_in_row(self._rows[-1])
+            self._separate_in_row(self._rows[-1], words)
         elif self._gap and self._parts:
             self._append(self._gap)
         self._gap, self._gap_is_block = "", False
@@ -100,8 +119,8 @@ class Layout:
         self.write(f"<{address}>")
         self._links.append(Span(self._length - len(address) - 1, self._length - 1))
 
-    def open_block(self, tag: str, classes: str) -> None:
-        self._open.append(_Block(tag, classes))
+    def open_block(self, tag: str, classes: str, is_landmark: bool) -> None:
+        self._open.append(_Block(tag, classes, is_landmark))
         self._gap, self._gap_is_block = "\n", True
         if self._rows and tag in _PAGE_STRUCTURE:
             self._rows[-1].holds_page = True
@@ -136,9 +155,9 @@ class Layout:
         elif block.tag == "tr":
             self._finish_row(self._rows.pop())
 
-    def result(self, title: str | None) -> ParsedText:
+    def result(self) -> ParsedText:
         elements = (Element(b.tag, b.classes, b.parent, b.start, b.end) for b in self._blocks)
-        return ParsedText("".join(self._parts), tuple(elements), tuple(self._links), title)
+        return ParsedText("".join(self._parts), tuple(elements), tuple(self._links))
 
     def _append(self, text: str) -> None:
         self._parts.append(text)
@@ -154,7 +173,9 @@ class Layout:
             self._blocks.append(block)
         self._started = len(self._open)
 
-    def _separate_in_row(self, row: _Row) -> None:
+    def _separate_in_row(self, row: _Row, words: str) -> None:
+        if len(words) < _LONGEST_DATA_CELL and (named := named_lengths(words)):
+            row.hash_lengths = row.table.hash_lengths[row.column] = named
         if row.written_column != row.column:
             if row.written_column < 0 and self._parts:
                 self._append("\n")
@@ -162,12 +183,17 @@ class Layout:
                 row.tabs.append(len(self._parts))
                 self._append("\t" * tabs)
             row.written_column, row.cell_start = row.column, self._length
-        elif self._gap:
+        elif self._gap and not (self._gap == "\n" and self._is_in_hash(row, words)):
             if self._gap == "\n":
                 row.breaks.append(len(self._parts))
                 is_long = self._length - row.cell_start > _LONGEST_DATA_CELL
                 row.holds_prose |= self._gap_is_block or is_long
             self._append(self._gap)
+
+    def _is_in_hash(self, row: _Row, words: str) -> bool:
+        named = row.table.hash_lengths.get(row.column) or row.hash_lengths
+        before = "".join(part[-130:] for part in self._parts[-_HASH_PARTS:])
+        return continues_hash(before, words, named)
 
     def _finish_row(self, row: _Row) -> None:
         """Only now is it known whether the row is data. Swaps keep their length, so spans hold."""

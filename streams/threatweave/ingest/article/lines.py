@@ -7,8 +7,24 @@ from typing import Literal
 
 from threatweave.lexicons import lexicon
 
-Shape = Literal["prose", "data", "short", "link", "button", "box", "closing", "closing_on_pages"]
-"""`data` is code, a table's row or a value such as a hash. The last four: see asides.toml."""
+Shape = Literal[
+    "prose",
+    "data",
+    "short",
+    "link",
+    "aside",
+    "button",
+    "label",
+    "box",
+    "closing",
+    "closing_on_pages",
+]
+"""`data` is code, a table's row or a value such as a hash. An `aside` is known to be one from
+its markup or its neighbours. lexicons/en/asides.toml explains the rest."""
+
+MENU_LINES = 3
+ARTICLE_BYTES = 400
+"""Less prose than this, amid menus, may be an advert or a footer."""
 
 # Sizes are in UTF-8 bytes, by which a sentence is about as long in Chinese as in English.
 _SENTENCE_BYTES = 30
@@ -19,6 +35,8 @@ _MAX_DATA_CHARACTERS = 200
 _DECORATION = " \t\r\xa0\u200b\u3000#*_>+-–—•·»«›→|:：.…!！?？【】[]「」■●▼◆/\\"
 _SENTENCE_ENDS = tuple('.!?:;"”’)。！？：；）')
 _MENU_SEPARATOR = re.compile(r"\s*[|·•»›>/]\s*|\s{2,}|\t")
+_DEFANGED = re.compile(r"\[[.:]\]|hxxp|[0-9a-fA-F]{32}")
+_HASH = re.compile(r"(?<![\w/=-])[0-9a-f]{32}")
 _VALUE = re.compile(
     r"[.:@](?:[\])}]|//|(?<=\d\.)\d{1,3}\.\d{1,3}\.\d)|\[(?:dot|at)\]|(?<![0-9a-f])[0-9a-f]{32}"
     r"|^[\w.@-]+\.[a-z]{2,}(?:[:/]\S*)?$"
@@ -42,6 +60,14 @@ class Line:
     ending: str
     """The last characters, with their punctuation."""
 
+    @property
+    def is_content(self) -> bool:
+        return self.shape in ("prose", "data")
+
+    @property
+    def is_furniture(self) -> bool:
+        return self.shape not in ("prose", "data", "short")
+
 
 def read_line(
     start: int,
@@ -63,8 +89,12 @@ def read_line(
     shape: Shape
     if is_data:
         shape = "data"
-    elif cue := _cue(words):
-        shape = cue
+    elif (cue := _cue(words)) and not _DEFANGED.search(unlinked):
+        # A link to the comments does not open them.
+        is_button = (cue == "label" and size < full_size) or (
+            cue.startswith("closing") and not (size or rank)
+        )
+        shape = "button" if is_button else cue
     elif len(words) < _MAX_DATA_CHARACTERS and not is_sentence and _holds_value(words, size):
         shape = "data"
     elif not is_sentence and size < _PROSE_BYTES and size * 2 < full_size:
@@ -80,7 +110,9 @@ def _holds_value(words: str, unlinked_size: int) -> bool:
     """A headline that links to another article may hold a value too, among many words."""
     if "." not in words and len(words) < 32:
         return False
-    return (unlinked_size > 0 or words.count(" ") < 3) and _VALUE.search(words) is not None
+    if not unlinked_size and words.count(" ") > 2:
+        return _HASH.search(words) is not None
+    return _VALUE.search(words) is not None
 
 
 def _cue(words: str) -> Shape | None:
@@ -93,14 +125,18 @@ def _cue(words: str) -> Shape | None:
         entries = _MENU_SEPARATOR.split(words) if len(words) > 10 else ()
         if len(entries) > 2 and sum(map(bool, map(whole_line.fullmatch, entries))) >= 2:
             return "button"
-    return "button" if line_start.match(words) else None
+    match = line_start.match(words)
+    return match.lastgroup if match else None  # type: ignore[return-value]
 
 
 @cache
 def _cues() -> tuple[re.Pattern[str], re.Pattern[str]]:
     lists = {name: "|".join(entries) for name, entries in lexicon("asides").items()}
-    lists["button"] += "|" + lists["label"]
-    shapes = ("box", "closing", "closing_on_pages", "button")
+    shapes = ("box", "closing", "closing_on_pages", "button", "label")
     whole_line = "|".join(f"(?P<{shape}>{lists[shape]})" for shape in shapes)
-    line_start = rf"(?:{lists['box']}|{lists['label']})[* ]*[:：]|{lists['notice']}"
+    colon = r"[* ]*[:：]"
+    line_start = (
+        rf"(?P<button>(?:{lists['box']}){colon}|{lists['notice']})"
+        rf"|(?P<label>(?:{lists['label']}){colon})"
+    )
     return re.compile(whole_line), re.compile(line_start)
