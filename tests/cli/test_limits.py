@@ -10,6 +10,7 @@ import pytest
 
 from tests.cli.test_enrich import COMMAND
 from tests.ingest.pdfs import inflating_pdf, pdf
+from tests.text.scripts import script
 
 MEMORY_BYTES = 2**29
 CPU_SECONDS = 20
@@ -32,26 +33,40 @@ PAST_A_LIMIT = {
 }
 
 
+def enrich_capped(folder, *arguments, memory=MEMORY_BYTES, seconds=CPU_SECONDS):
+    with subprocess.Popen(
+        [COMMAND, "enrich", *arguments],
+        cwd=folder,
+        # OpenBLAS and the models reserve memory for each core.
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "THREATWEAVE_ENRICH__THREADS": "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as command:
+        resource.prlimit(command.pid, resource.RLIMIT_DATA, (memory,) * 2)
+        resource.prlimit(command.pid, resource.RLIMIT_CPU, (seconds,) * 2)
+        events, errors = command.communicate()
+    return subprocess.CompletedProcess(arguments, command.returncode, events, errors)
+
+
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_the_refusal_is_clear_and_the_next_file_is_read(tmp_path, name):
     make, words = PAST_A_LIMIT[name]
     (tmp_path / name).write_bytes(make())
     (tmp_path / "good.pdf").write_bytes(inflating_pdf(b"BT /F1 9 Tf (calm) Tj ET ", 2))
 
-    with subprocess.Popen(
-        [COMMAND, "enrich", "--rules-only", name, "good.pdf"],
-        cwd=tmp_path,
-        # OpenBLAS reserves memory for each core.
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as command:
-        resource.prlimit(command.pid, resource.RLIMIT_DATA, (MEMORY_BYTES,) * 2)
-        resource.prlimit(command.pid, resource.RLIMIT_CPU, (CPU_SECONDS,) * 2)
-        events, errors = command.communicate()
+    command = enrich_capped(tmp_path, "--rules-only", name, "good.pdf")
 
     assert command.returncode == 1
-    assert all(line.startswith(name) for line in errors.splitlines())
-    assert words in errors
-    assert json.loads(events)["entity_count"] == 0
+    assert all(line.startswith(name) for line in command.stderr.splitlines())
+    assert words in command.stderr
+    assert json.loads(command.stdout)["entity_count"] == 0
+
+
+def test_a_10_mb_script_is_enriched_within_a_minute_of_cpu_and_a_gigabyte(tmp_path):
+    (tmp_path / "bundle.txt").write_text(script(10**7) + "\nWrite to a@example.org for the rest.")
+
+    command = enrich_capped(tmp_path, "--kind", "page", "bundle.txt", memory=10**9, seconds=60)
+
+    assert command.returncode == 0, command.stderr
+    assert "a@example.org" in command.stdout

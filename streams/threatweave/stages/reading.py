@@ -10,6 +10,7 @@ from threatweave.domain.readings import Floats, Ints, Reading, Window
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.models import Models
 from threatweave.serving.protocol import Runtime, Tensors
+from threatweave.text.code import long_code
 from threatweave.text.placeholders import hide_values, without, without_markup
 from threatweave.text.sentences import split_sentences
 from threatweave.text.tags import decode_spans
@@ -38,6 +39,7 @@ class ReadingStage:
         for doc in docs:
             doc.hidden_text = hide_values(doc.text, doc.findings)
         texts = [without(without_markup(doc.hidden_text), doc.asides) for doc in docs]
+        texts = [without(text, long_code(text)) for text in texts]
         texts += [doc.reference.title or "" for doc in docs]
         readings = read(self._models.runtime, self._models.bundle, texts, self._layers)
         for index, doc in enumerate(docs):
