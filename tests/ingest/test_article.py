@@ -63,6 +63,7 @@ def test_what_surrounds_the_article_goes(page, line_end):
         "[Lazarus strikes at yet another bank](https://example.org/a)",
         f"{BODY}## Comments\n{TEASER}",
         f"{BODY}## Related research\n{TEASER}",
+        f"{SENTENCES}\n## Top news\n" + f"### Lazarus strikes at another bank\n{TEASER}\n" * 4,
         f"Sponsor: Lazarus\nTags: Lazarus\n\n{BODY}",
         f"{BODY}It drops these:\n* [Lazarus loader](/a)\n* [Lazarus 2](/b)\n* [Lazarus RAT](/c)",
         f"{BODY}Tied to\n[Lazarus](/a),\n[Lazarus 2](/b),\n[Lazarus 3](/c),\n[Lazarus](/d)",
@@ -73,7 +74,7 @@ def test_what_surrounds_the_article_goes(page, line_end):
         f"{BODY}```\nShare\nRelated articles\nLazarus\n```",
         f"{SENTENCES}\n\n3 comments\n\n{BODY * 3}{TEASER}",
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_the_article_stays(text):
     assert article(text).count("Lazarus") == text.count("Lazarus")

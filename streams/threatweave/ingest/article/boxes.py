@@ -17,7 +17,7 @@ def find_boxes(lines: Sequence[Line]) -> Iterator[range]:
         if line.shape == "prose":
             before += line.size
         elif line.shape == "box":
-            end = _teasers_end(lines, index, is_after_prose=before > 0)
+            end = _teasers_end(lines, index, share_before=before / max(total, 1))
             # A report may have a section of that name, with paragraphs of its own.
             if end > index + 1 or not line.rank:
                 yield range(index, end)
@@ -49,27 +49,31 @@ def _is_data(lines: Sequence[Line], index: int) -> bool:
     return index < len(lines) and lines[index].shape == "data"
 
 
-def _teasers_end(lines: Sequence[Line], opener: int, *, is_after_prose: bool) -> int:
+def _teasers_end(lines: Sequence[Line], opener: int, *, share_before: float) -> int:
     """A box holds headlines, each with at most one paragraph. Then the article may go on."""
     headlines = 0
-    has_summaries = False
+    has_summaries = has_links = False
     for index in range(opener + 1, len(lines)):
         line = lines[index]
         if _ends_section(line, lines[opener]) or line.shape in ("box", "closing"):
             return index
         if line.shape == "data":
-            return index - (index - 1 > opener and lines[index - 1].shape == "short")
+            return _above(lines, opener, index)
         if line.shape != "prose" or line.is_item or line.ending.endswith(_CUT_SHORT):
             headlines += line.shape != "button" and len(line.words) > _HEADLINE_CHARACTERS
+            has_links |= line.shape == "link"
             continue
-        is_last = index + 1 == len(lines)
-        goes_on = not is_last and lines[index + 1].is_content
+        following = lines[index + 1].shape if index + 1 < len(lines) else None
         # Without a heading, one link and one paragraph are an advert and the article's next words.
-        is_summary = has_summaries or (
-            headlines == 1
-            and (lines[opener].rank or (not is_last and lines[index + 1].shape == "link"))
-        )
-        if goes_on or not is_summary or not is_after_prose:
-            return index
+        is_summary = headlines == 1 and (lines[opener].rank > 0 or following == "link")
+        # A weekly digest is itself made of headlines and summaries, under "Top news".
+        is_digest = share_before == 0 or (share_before < 0.5 and not has_links)
+        if following in ("prose", "data") or is_digest or not (is_summary or has_summaries):
+            return _above(lines, opener, index) if lines[index - 1].rank else index
         has_summaries = True
     return len(lines)
+
+
+def _above(lines: Sequence[Line], opener: int, index: int) -> int:
+    """The article goes on with the line that heads this one, if there is one."""
+    return index - (index - 1 > opener and lines[index - 1].shape == "short")
