@@ -29,7 +29,7 @@ def html_article(html):
     return without(parsed.text, parsed.asides)
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     "page",
     [

@@ -27,6 +27,8 @@ def opened(content="text", **fields):
         "TLP:RED",
         "\ufeffTLP:RED\r",
         "**TLP: Red**",
+        "a note for the team\rTLP:RED\rfrom the night shift",
+        "<p align=center><b>TLP:&nbsp;RED</b></p>",
         "**TLP:** RED",
         "# TLP RED",
         "ＴＬＰ：ＲＥＤ",

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from threatweave.domain.tlp import TLP_LEVELS, Tlp
+from threatweave.ingest.article.lines import with_newlines
 from threatweave.lexicons import lexicon
 
 _REACH = 200
@@ -15,6 +16,7 @@ _LEGEND_GAP = 700
 _EDGE_CHARACTERS = 1500
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _SEPARATOR = re.compile(r"\t|  |\||//| [-–—•·/] |[–—•·\[\]()【】]")
+_TAG = re.compile(r"</?[a-z][^<>]*>|&nbsp;")
 _WORD = re.compile(r"[^\W_]+")
 _ENTRY = re.compile(r"[\s*+>|•\d.()-]*")
 
@@ -49,7 +51,7 @@ def find_banners(text: str) -> list[Banner]:
         return []
     return [
         Banner(mention.level, min(mention.start, len(text) - mention.start) < _EDGE_CHARACTERS)
-        for run in _runs(_mentions(text))
+        for run in _runs(_mentions(with_newlines(text)))
         for mention in _without_legend(run)
         if _is_banner(mention)
     ]
@@ -63,9 +65,11 @@ def _mentions(text: str) -> Iterator[_Mention]:
         last_word = above.rpartition("\n")[2].split()[-1:]
         is_wrapped = any(word.isalpha() and word.islower() for word in last_word)
         level = TLP_LEVELS[int(str(match.lastgroup)[1:])]
-        yield _Mention(
-            start, level, before.translate(_FULL_WIDTH), after.translate(_FULL_WIDTH), is_wrapped
-        )
+        yield _Mention(start, level, _plain(before), _plain(after), is_wrapped)
+
+
+def _plain(words: str) -> str:
+    return _TAG.sub("", words).translate(_FULL_WIDTH)
 
 
 def _runs(mentions: Iterator[_Mention]) -> Iterator[list[_Mention]]:
@@ -134,7 +138,7 @@ def _is_name(words: str) -> bool:
 @cache
 def _patterns() -> _Patterns:
     lists = {name: "|".join(entries) for name, entries in lexicon("tlp").items()}
-    gap = r"[\s*_`\"'=:：|()\[\]–—-]"
+    gap = r"(?:[\s\u200b\\*_`\"'=:：|()\[\]–—-]|&nbsp;)"
     levels = {level: lists[level.partition("+")[0]] for level in TLP_LEVELS}
     levels["amber+strict"] = rf"(?:{lists['amber']})[ *_+＋:(-]{{0,4}}(?:{lists['strict']})"
     by_strictness = reversed(list(enumerate(levels.values())))

@@ -10,7 +10,7 @@ from itertools import islice
 
 from threatweave.domain.documents import ParsedText
 from threatweave.domain.errors import BadInputError
-from threatweave.ingest.article.lines import Line
+from threatweave.ingest.article.lines import Line, with_newlines
 from threatweave.ingest.article.markdown import text_lines
 from threatweave.ingest.article.selection import title_places
 from threatweave.ingest.banners import find_banners
@@ -43,6 +43,7 @@ class FrontPage:
 
     def __init__(self, parsed: ParsedText) -> None:
         self._parsed = parsed
+        self._text = with_newlines(parsed.text[:_CHARACTERS])
 
     def title(self, *, needs_heading: bool) -> str | None:
         """With `needs_heading`, a first line that is not marked as a heading is no title."""
@@ -72,19 +73,19 @@ class FrontPage:
 
     @cached_property
     def _lines(self) -> list[Line]:
-        return text_lines(self._parsed.text[:_CHARACTERS])
+        return text_lines(self._text)
 
     @cached_property
     def _front_matter(self) -> dict[str, str]:
         """Its plain settings, from YAML or TOML."""
-        block = _FRONT_MATTER.match(self._parsed.text)
+        block = _FRONT_MATTER.match(self._text)
         settings = _SETTING.findall(block[2]) if block else []
         return {name.lower(): " ".join(value.split()).strip("\"'") for name, value in settings}
 
     def _titles(self, needs_heading: bool) -> Iterator[str | None]:
         yield self._parsed.title
         yield self._front_matter.get("title")
-        block = _FRONT_MATTER.match(self._parsed.text)
+        block = _FRONT_MATTER.match(self._text)
         top = [
             line
             for line in self._lines
@@ -110,7 +111,7 @@ class FrontPage:
             and line.size > 10
             and not line.shown.lstrip().startswith(("{", "<"))
             and not any(other.size > _PARAGRAPH_BYTES for other in before)
-            and not self._parsed.text[line.end + 1 : line.end + 2].islower()
+            and not self._text[line.end + 1 : line.end + 2].islower()
             and any(other.shape == "prose" and other.start > line.start for other in self._lines)
         )
 

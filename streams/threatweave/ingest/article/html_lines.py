@@ -7,7 +7,7 @@ from functools import cache
 from itertools import accumulate, groupby
 
 from threatweave.domain.documents import Element, ParsedText, Span
-from threatweave.ingest.article.lines import ARTICLE_BYTES, Line, read_line
+from threatweave.ingest.article.lines import ARTICLE_BYTES, MAX_LINES, Line, read_line
 from threatweave.lexicons import lexicon
 
 _LINE = re.compile(r"^.*\S.*$", re.M)
@@ -19,6 +19,8 @@ def html_lines(
     parsed: ParsedText, anchors: Sequence[Span], landmarks: Collection[int]
 ) -> list[Line]:
     """`anchors` are the links' texts. `landmarks` index the elements whose role is an aside's."""
+    if parsed.text.count("\n") > MAX_LINES:
+        return []
     lines = list(_lines(parsed, anchors))
     page = _Page(lines, parsed.elements)
     outside = [*page.marked_asides(landmarks), *page.around_the_article()]

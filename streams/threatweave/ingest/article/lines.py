@@ -22,6 +22,8 @@ Shape = Literal[
 """`data` is code, a table's row or a value such as a hash. An `aside` is known to be one from
 its markup or its neighbours. lexicons/en/asides.toml explains the rest."""
 
+MAX_LINES = 50_000
+"""A longer text is a list or a log, with no menus. It is kept whole, which bounds the memory."""
 MENU_LINES = 3
 ARTICLE_BYTES = 400
 """Less prose than this, amid menus, may be an advert or a footer."""
@@ -34,6 +36,7 @@ _MAX_NOTICE_CHARACTERS = 320
 _MAX_DATA_CHARACTERS = 200
 _DECORATION = " \t\r\xa0\u200b\u3000#*_>+-–—•·»«›→|:：.…!！?？【】[]「」■●▼◆/\\"
 _SENTENCE_ENDS = tuple('.!?:;"”’)。！？：；）')
+_OTHER_LINE_END = re.compile(r"\r(?!\n)|[\f\u2028]")
 _MENU_SEPARATOR = re.compile(r"\s*[|·•»›>/]\s*|\s{2,}|\t")
 _DEFANGED = re.compile(r"\[[.:]\]|hxxp|[0-9a-fA-F]{32}")
 _HASH = re.compile(r"(?<![\w/=-])[0-9a-f]{32}")
@@ -67,6 +70,11 @@ class Line:
     @property
     def is_furniture(self) -> bool:
         return self.shape not in ("prose", "data", "short")
+
+
+def with_newlines(text: str) -> str:
+    """As long, with a newline for each other way to end a line."""
+    return _OTHER_LINE_END.sub("\n", text) if any(end in text for end in "\r\f\u2028") else text
 
 
 def read_line(

@@ -3,7 +3,7 @@
 import re
 
 from threatweave.domain.documents import Span
-from threatweave.ingest.article.lines import Line, read_line
+from threatweave.ingest.article.lines import MAX_LINES, Line, read_line, with_newlines
 from threatweave.ingest.article.selection import find_asides
 
 _TARGET_MARK = "\0"
@@ -18,7 +18,8 @@ _FENCES = ("```", "~~~")
 
 def text_asides(text: str, title: str | None = None) -> tuple[Span, ...]:
     """The asides of Markdown, or of plain text such as a web page that was printed to PDF."""
-    return find_asides(text_lines(text), title)
+    text = with_newlines(text)
+    return find_asides(text_lines(text), title) if text.count("\n") <= MAX_LINES else ()
 
 
 def text_lines(text: str) -> list[Line]:
