@@ -137,7 +137,8 @@ class _Page:
         is_inside = _holds(self._article, places)
         data, links = _count(self._data_before, places), _count(self._links_before, places)
         if data > links and (is_inside or not self._article):
-            return element.tag not in ("nav", "footer") and not _is_comment(element)
+            is_site_footer = element.tag == "footer" and not is_inside
+            return not (is_site_footer or element.tag == "nav" or _is_comment(element))
         is_plain = element.tag == "aside" and not _is_aside_class(element.classes)
         return is_inside and is_plain and not links
 

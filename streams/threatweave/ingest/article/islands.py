@@ -69,16 +69,16 @@ def _core(lines: Sequence[Line], islands: Sequence[_Island]) -> tuple[int, int]:
     ]
     large.append(sizes.index(max(sizes)))
     first, last = min(large), max(large)
-    while first and _goes_on(lines, islands[first - 1], islands[first], islands[first - 1]):
+    while first and _goes_on(lines, islands[first], islands[first - 1]):
         first -= 1
-    while last + 1 < len(islands) and _goes_on(lines, *islands[last : last + 2], islands[last + 1]):
+    while last + 1 < len(islands) and _goes_on(lines, islands[last], islands[last + 1]):
         last += 1
     return first, last
 
 
-def _goes_on(lines: Sequence[Line], upper: _Island, lower: _Island, outer: _Island) -> bool:
+def _goes_on(lines: Sequence[Line], inner: _Island, outer: _Island) -> bool:
     """An article goes on past a few links or an advert, but not past its share bar or tags."""
-    gap = lines[upper.last + 1 : lower.first]
+    gap = lines[min(inner.last, outer.last) + 1 : max(inner.first, outer.first)]
     return (
         max(outer.paragraphs, default=0) >= _PARAGRAPH_BYTES
         and len(gap) <= _BRIDGE_LINES
