@@ -119,6 +119,6 @@ def test_sizes_follow_the_container_and_the_settings(
     (tmp_path / "memory.max").write_text(f"{memory}\n")
     monkeypatch.setattr(machine, "CGROUP", tmp_path)
     monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(16))
-    monkeypatch.setattr(machine.os, "sysconf", lambda _: 2**18)
+    monkeypatch.setattr(machine.os, "sysconf", lambda _: 2**24)
 
     assert sizing.sizes_for(Settings(**settings)) == sizes

@@ -44,6 +44,8 @@ def test_publishes_what_the_library_finds_and_counts_it(stream, triton):
     assert worker.metric("threatweave_batch_size_sum") == len(messages)
     assert worker.metric("threatweave_model_info") == len(enricher.models)
     assert worker.metric("threatweave_backlog_bytes") == 0
+    assert worker.metric("threatweave_pool_cpu_seconds_total") > 0
+    assert worker.metric("threatweave_pool_memory_bytes") > 10**7
     assert worker.get("/readyz") == worker.get("/healthz") == (200, "ok\n")
     exposed = worker.get("/metrics")[1]
     with socket.socket() as other_address:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Literal
 
 from threatweave.domain.errors import ThreatweaveError, describe
+from threatweave.processes.machine import memory_of
 
 Cause = Literal["time", "memory", "crash", "bug"]
 
@@ -81,8 +81,7 @@ def _end_with_parent() -> None:
 
 def _limit_memory(megabytes: int) -> None:
     """The limit comes on top of what the setup has loaded, so larger models need no other."""
-    # Only Linux has this file and this limit, and it refuses when a lower one is in force.
+    limit = memory_of(os.getpid()).data + megabytes * 2**20
+    # macOS refuses this limit, and so does Linux when a lower one is in force.
     with suppress(ValueError, OSError):
-        data_pages = int(Path("/proc/self/statm").read_text().split()[5])
-        limit = data_pages * resource.getpagesize() + megabytes * 2**20
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))

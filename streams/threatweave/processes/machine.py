@@ -1,11 +1,21 @@
 """The cores and the memory that we may use. In a container they are less than the machine's."""
 
 import math
+import mmap
 import os
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 CGROUP = Path("/sys/fs/cgroup")
+
+
+class ProcessMemory(NamedTuple):
+    """In bytes."""
+
+    resident: int
+    data: int
+    """All that it has allocated, used or not."""
 
 
 def usable_cores() -> int:
@@ -18,8 +28,17 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """In bytes."""
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    installed = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
     return min([installed, *_container_limit("memory.max")])
+
+
+def memory_of(pid: int) -> ProcessMemory:
+    """Zero for a process that has ended, and where there is no /proc."""
+    try:
+        pages = Path(f"/proc/{pid}/statm").read_text().split()
+    except OSError:
+        return ProcessMemory(0, 0)
+    return ProcessMemory(*(int(pages[column]) * mmap.PAGESIZE for column in (1, 5)))
 
 
 def _container_limit(name: str) -> list[int]:

@@ -17,6 +17,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.processes.child import JobFailedError
+from threatweave.processes.machine import memory_of
 
 State = TypeVar("State")
 Result = TypeVar("Result")
@@ -48,6 +49,7 @@ class _Process:
                 stderr=subprocess.DEVNULL,
                 process_group=0,
             )
+        self.pid = self._process.pid
 
     @property
     def is_alive(self) -> bool:
@@ -126,6 +128,10 @@ class ProcessPool(Generic[State]):
             self._refuse_if_closed()
             raise answer
         return answer
+
+    def resident_bytes(self) -> int:
+        with self._lock:
+            return sum(memory_of(process.pid).resident for process in self._processes.values())
 
     def close(self) -> None:
         """Ends the processes, and running jobs with UnavailableError."""

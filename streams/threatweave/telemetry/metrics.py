@@ -26,6 +26,8 @@ class Metrics:
         self.dead_letters = counter("dead_letters", "Messages set aside", ["reason"])
         self.triton_errors = counter("triton_errors", "Failed inference calls and checks")
         self.parser_restarts = counter("parser_restarts", "Pool processes that were replaced")
+        self.pool_cpu = counter("pool_cpu_seconds", "CPU time of the pool's finished batches")
+        self.pool_memory = gauge("pool_memory_bytes", "Resident memory of the pool's processes")
         self.tombstones = counter("tombstones", "Messages with no value, which are skipped")
         self.topic_held = gauge("topic_held", "1 while dead letters hold a topic back", ["topic"])
         self.rebalances = counter("rebalances", "Times that partitions were assigned")

@@ -30,15 +30,17 @@ class BatchResult:
     """One for each message."""
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
+    cpu_seconds: float = 0
     message_bytes: int = 0
     """Of the messages that could be read."""
     text_bytes: int = 0
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
+        started, cpu_started = time.perf_counter(), time.process_time()
         yield
         self.seconds[stage] = time.perf_counter() - started
+        self.cpu_seconds += time.process_time() - cpu_started
 
 
 class BatchEnricher:

@@ -53,6 +53,7 @@ class Pipeline:
             memory_mb=worker.parse_memory_mb,
             on_restart=metrics.parser_restarts.inc,
         )
+        metrics.pool_memory.set_function(self._pool.resident_bytes)
 
     def start(self) -> None:
         """The other processes start under load, so a quiet worker stays small on many cores."""
@@ -149,6 +150,7 @@ class Pipeline:
         result = self._retry(attempt)
         for stage, seconds in result.seconds.items():
             self._metrics.stage.labels(stage).observe(seconds)
+        self._metrics.pool_cpu.inc(result.cpu_seconds)
         if result.message_bytes:
             self._stretches[batch[0].topic] = result.message_bytes / max(result.text_bytes, 1)
         return result.outcomes
