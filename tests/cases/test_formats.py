@@ -5,16 +5,8 @@ import pytest
 from tests.cases.runner import check_case, load_cases
 
 FAILING = (
-    "pdf-visible-soft-hyphen",
-    "pdf-cell-hash-halves",
-    "pdf-cell-interleaved",
-    "pdf-wrapped-host",
-    "text-host-wrapped-at-hyphen",
-    "pdf-cell-url",
     "pdf-footer-domain",
-    "pdf-footnote-mark",
-    "pdf-link-annotation",
-    "pdf-page-break-hash",
+    "text-host-wrapped-at-hyphen",
     "safelinks",
     "urldefense",
     "email-quoted-printable",
@@ -31,7 +23,6 @@ FAILING = (
     "mutex",
     "user-agent",
     "prose-dot-tld",
-    "pdf-narrow-list",
     "legit-column",
     "apostrophe",
     "extension-id",

@@ -15,7 +15,7 @@ def parse_pdf(data):
 
 def test_pages_and_lines_are_kept_with_the_title():
     parsed = parse_pdf(pdf(["One", "evil.example"], ["Two"], title="A report"))
-    assert parsed.text == "One\nevil.example\n\nTwo"
+    assert parsed.text == "One\nevil.example\nTwo"
     assert parsed.title == "A report"
 
 

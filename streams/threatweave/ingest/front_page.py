@@ -38,6 +38,10 @@ class _Doubt(IntEnum):
     MONTH = auto()
 
 
+def is_generic_title(title: str) -> bool:
+    return _words("titles", "generic").fullmatch(title) is not None
+
+
 class FrontPage:
     """Reads the text only when it is asked for something that the metadata lacks."""
 
@@ -48,7 +52,7 @@ class FrontPage:
     def title(self, *, needs_heading: bool) -> str | None:
         """With `needs_heading`, a first line that is not marked as a heading is no title."""
         for title in self._titles(needs_heading):
-            if title and not _words("titles", "generic").fullmatch(title):
+            if title and not is_generic_title(title):
                 return title
         return None
 
