@@ -117,6 +117,7 @@ MENU = "Friday, October 3, 2025\n\n" + "".join(f"* [Part {n}](/{n})\n" for n in 
         "\ufeff---\r\ntitle: >-\r\n  A new\r\n  loader\r\npubDate: 'Mar 14 2021'\r\n---\r",
         "+++\ntitle = 'A new loader'\ndate = 2021-03-14T00:00:00Z\n+++",
         "# A new loader\n\nBy Ann Lee | March 14th, 2021 | 4 min read",
+        "<html><h1>A new loader</h1>by <a href=//example.org/a/ann>Ann</a> on March 14, 2021<p>",
         "A new loader\n============\n14 March 2021",
         "TLP:GREEN\n14.03.2021\nA new loader",
         "Title: A new loader\nFirst seen: 2019-01-20\nUpdated: 2022-01-20\nPublished: 2021-03-14",

@@ -25,6 +25,7 @@ _PARAGRAPH_BYTES = 150
 _FRONT_MATTER = re.compile(r"\A[\s\ufeff]*(---|\+\+\+) *\r?\n(.{0,5000}?\n)(?:\1|\.\.\.)", re.S)
 _SETTING = re.compile(r"^([\w-]+) *[:=] *(?:[>|][+-]?)?(.*(?:\n +[^\s-].*)*)", re.M)
 _MARKS = re.compile(r"\A[\s#*_=\ufeff]+|[\s#*_=]+\Z|\*\*|\\(?=[\W_])")
+_ADDRESS = re.compile(r"<https?://[^\s<>]*>")
 _DAY_IN_URL = re.compile(r"/((?:19|20)\d\d)[/-]([01]\d)[/-]([0-3]\d)(?![\d])")
 
 
@@ -47,7 +48,9 @@ class FrontPage:
 
     def __init__(self, parsed: ParsedText) -> None:
         self._parsed = parsed
-        self._text = with_newlines(parsed.text[:_CHARACTERS])
+        top = with_newlines(parsed.text[:_CHARACTERS])
+        # The addresses behind an author's name would hide that a line is a byline.
+        self._text = _ADDRESS.sub(lambda address: " " * len(address[0]), top)
 
     def title(self, *, needs_heading: bool) -> str | None:
         """With `needs_heading`, a first line that is not marked as a heading is no title."""
@@ -95,7 +98,9 @@ class FrontPage:
             for line in self._lines
             if line.start >= (block.end() if block else 0) and not self._is_aside(line)
         ]
-        top = [line for line in top[:_TITLE_LINES] if len(line.shown) < _MAX_LINE_CHARACTERS]
+        top = [
+            line for line in top[:_TITLE_LINES] if len(_plain(line.shown)) < _MAX_LINE_CHARACTERS
+        ]
         for line in top:
             label, colon, rest = line.shown.replace("：", ":", 1).partition(":")
             if colon and _words("titles", "label").fullmatch(_plain(label)):
@@ -159,7 +164,7 @@ class FrontPage:
 
 
 def _dateline(line: Line) -> tuple[_Doubt, datetime] | None:
-    text = line.shown.replace("*", " ")
+    text = " ".join(line.shown.replace("*", " ").split())
     if len(text) > _MAX_LINE_CHARACTERS or not (found := find_date(text)):
         return None
     before, after = text[: found.start], text[found.end :]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from threatweave.domain.documents import Element, ParsedText, Span
-from threatweave.ingest.html_hashes import continues_hash, named_lengths
+from threatweave.ingest.hashes import continues_hash, named_lengths
 from threatweave.ingest.limits import MAX_TEXT_CHARACTERS, refuse_long_text
 
 _MAX_ALIGNED_COLUMNS = 64
@@ -39,7 +39,7 @@ class _Table:
     rows: int = 0
     spanned_until: dict[int, int] = field(default_factory=dict)
     """For each column, the last row that a cell above reaches into."""
-    hash_lengths: dict[int, set[int]] = field(default_factory=dict)
+    hash_lengths: dict[int, frozenset[int]] = field(default_factory=dict)
     """For each column, of the kinds of hash that were last named in it."""
 
 
@@ -51,7 +51,7 @@ class _Row:
     column: int = 0
     written_column: int = -1
     cell_start: int = 0
-    hash_lengths: set[int] = field(default_factory=set)
+    hash_lengths: frozenset[int] = frozenset()
     tabs: list[int] = field(default_factory=list)
     breaks: list[int] = field(default_factory=list)
     """Like `tabs`, places in `Layout._parts`: the line breaks inside cells."""

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.recognisers.vocabulary import FILE_EXTENSIONS
 from threatweave.extract.refang import Refanged
+from threatweave.ingest.hashes import HASH_LENGTHS, hash_pieces, named_lengths
 from threatweave.ingest.pdf.geometry import Block, Piece
-from threatweave.ingest.pdf.hashes import HASH_LENGTHS, hash_pieces, named_lengths
 
 _LONGEST_VALUE = 400
 _MOST_PIECES = 12

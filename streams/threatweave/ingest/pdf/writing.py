@@ -9,9 +9,9 @@ from threatweave.domain.documents import ParsedText, Span
 from threatweave.ingest.article import lines as article
 from threatweave.ingest.article.selection import find_asides
 from threatweave.ingest.draft import Address, Draft
+from threatweave.ingest.hashes import named_lengths
 from threatweave.ingest.html_inline import unshown_address
 from threatweave.ingest.pdf.geometry import Block, Line, Row
-from threatweave.ingest.pdf.hashes import named_lengths
 from threatweave.ingest.pdf.sentences import Hyphens, line_end
 from threatweave.ingest.pdf.values import broken_values
 

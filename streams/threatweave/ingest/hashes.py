@@ -7,6 +7,7 @@ _LENGTH_BY_NAME = {"md5": 32, "sha1": 40, "sha256": 64, "tlsh": 70, "sha512": 12
 HASH_LENGTHS = frozenset(_LENGTH_BY_NAME.values())
 
 _NAME = re.compile(r"(?<![a-z])(md5|sha[ -]?(?:1|256|512)|tlsh)(?!\d)", re.I)
+_SHORTEST_PIECE = 8
 _HEX_END = re.compile(r"(?:\A|[^0-9A-Za-z./\\-])(?:0x|T1)?([0-9A-Fa-f]+)\Z")
 _HEX_START = re.compile(r"[0-9A-Fa-f]+(?![\w-]|\[?\.\]?\w)")
 
@@ -39,6 +40,23 @@ def hash_pieces(
             break
     likeliest = (*sorted(named, reverse=True), 64, 40, 32, 70, 128)
     return next((counts[length] for length in likeliest if length in counts), 0)
+
+
+def continues_hash(before: str, after: str, named: frozenset[int]) -> bool:
+    """Whether the line `after` goes on with a hash that ends the line `before`.
+
+    For a reader that cannot look further ahead. Two lines of 32 digits are one SHA-256
+    only where a heading says so.
+    """
+    tail, head = _HEX_END.search(before[-131:]), _HEX_START.match(after)
+    if not (tail and head) or len(tail[1]) < _SHORTEST_PIECE or tail[1].isdigit():
+        return False
+    left, right = len(tail[1]), head.end()
+    lengths = named or HASH_LENGTHS
+    if left + right in lengths and not (left in lengths and right in lengths):
+        return True
+    is_piece = left not in lengths and right >= _SHORTEST_PIECE and right not in lengths
+    return is_piece and left + right < max(lengths)
 
 
 def _is_one_hash(pieces: list[str], named: frozenset[int], is_cell: bool, is_pair: bool) -> bool:
