@@ -1,7 +1,7 @@
 """Enrichments made by hand, so that the exports are tested apart from the rules and models."""
 
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from io import BytesIO
 
 from threatweave.domain.clusters import ClusterEvent
@@ -20,6 +20,7 @@ from threatweave.domain.events import (
     RelationEnd,
     stable_id,
 )
+from threatweave.domain.indicators import Indicator, IndicatorEvent, Source
 from threatweave.sinks.streams import HtmlSink
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
@@ -209,3 +210,29 @@ def html_page(*enrichments):
         for each in enrichments:
             sink.add(each)
     return stream.getvalue().decode()
+
+
+def indicator(kind, value, status="active", *, revision=1, days_left=30, **fields):
+    """A record of the indicator topic, as of now."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    defaults = {
+        "tlp": "amber",
+        "created": PUBLISHED,
+        "modified": PUBLISHED + timedelta(seconds=revision - 1),
+        "first_seen": now - timedelta(90),
+        "last_seen": now - timedelta(30),
+        "valid_until": now + timedelta(days_left),
+        "confidence": 0.9,
+        "roles": ["c2"],
+        "indicates": GLIMMER,
+        "sources": [Source("feed-17", "rss")],
+        "source_count": 1,
+    }
+    return IndicatorEvent(
+        event_id=stable_id(kind, value, str(revision)),
+        models={},
+        indicator=Indicator(kind, value),
+        revision=revision,
+        status=status,
+        **defaults | fields,
+    )

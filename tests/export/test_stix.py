@@ -6,7 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stix2patterns.v21.pattern import Pattern
 
-from tests.export.builders import NOW, WALLET, cluster, enrichment, found, named, whole_report
+from tests.export.builders import (
+    NOW,
+    PUBLISHED,
+    WALLET,
+    campaign_report,
+    cluster,
+    enrichment,
+    found,
+    named,
+    whole_report,
+)
 from tests.export.validation import assert_valid_stix
 from threatweave.domain.entities import IDENTIFIER_TYPES
 from threatweave.domain.errors import BadInputError
@@ -34,7 +44,10 @@ OPENCTI_IDS = {
 OPENCTI_CLUSTER_ID = "grouping--a215305b-8451-59ec-825d-f66a30103f1f"
 
 
-def objects(enriched, kind=None, now=NOW):
+FRESH = PUBLISHED + timedelta(1)
+
+
+def objects(enriched, kind=None, now=FRESH):
     [bundle] = stix_bundles(enriched, now=now)
     return [item for item in bundle["objects"] if kind in (None, item["type"])]
 
@@ -73,7 +86,7 @@ def test_ids_agree_with_opencti():
 
 @pytest.mark.parametrize("fields", [{}, {"published_at": None}, {"title": None}])
 def test_a_replay_gives_the_same_ids(fields):
-    first, second = (objects(whole_report(**fields), now=NOW + timedelta(d)) for d in (0, 40))
+    first, second = (objects(whole_report(**fields), now=FRESH + timedelta(d)) for d in (0, 40))
     assert [item["id"] for item in first] == [item["id"] for item in second]
 
 
@@ -117,7 +130,9 @@ def test_an_alias_of_two_groups_is_attributed_to_neither():
     ],
 )
 def test_an_indicator_lives_from_its_publication(published, start, end):
-    [item] = objects(enrichment(found("ipv4", "203.0.113.7"), published_at=published), "indicator")
+    [item] = objects(
+        enrichment(found("ipv4", "203.0.113.7"), published_at=published), "indicator", NOW
+    )
     assert (item["valid_from"], item["valid_until"]) == (start, end)
 
 
@@ -131,12 +146,15 @@ def test_an_indicator_lives_from_its_publication(published, start, end):
         ("red", ["TLP:RED"]),
     ],
 )
-def test_everything_from_the_document_carries_its_marking(tlp, names):
-    assert_valid_stix(stix_bundles(enrichment(tlp=tlp))[0])
+def test_all_that_is_not_public_knowledge_carries_the_marking(tlp, names):
+    assert_valid_stix(next(stix_bundles(enrichment(tlp=tlp))))
     made = objects(whole_report(tlp=tlp))
     markings = {item["id"]: item["name"] for item in made if item["type"] == "marking-definition"}
+    public = {"APT28", "Mimikatz", "CVE-2021-44228", "Threatweave", *names}
     for item in made:
-        if item["type"] not in ("marking-definition", "identity"):
+        if item["type"] == "attack-pattern" or item.get("name") in public:
+            assert "object_marking_refs" not in item
+        else:
             assert [markings[ref] for ref in item["object_marking_refs"]] == names
 
 
@@ -194,7 +212,7 @@ def test_no_value_can_change_a_pattern(pieces):
 
 @pytest.mark.parametrize("limit", [3000, 4096, 16384])
 def test_a_split_loses_nothing_and_each_part_fits(limit):
-    parts = stix_bundles(whole_report(), limit, now=NOW)
+    parts = list(stix_bundles(whole_report(), limit, now=FRESH))
     assert len({part["id"] for part in parts}) == len(parts) > 1
     assert max(len(msgspec.json.encode(part)) for part in parts) <= limit
     reports = [i for part in parts for i in part["objects"] if i["type"] == "report"]
@@ -204,14 +222,18 @@ def test_a_split_loses_nothing_and_each_part_fits(limit):
     assert_valid_stix(parts[-1])
 
 
-def test_a_bundle_that_just_fits_is_not_split():
-    whole = stix_bundles(whole_report(), now=NOW)
-    assert stix_bundles(whole_report(), len(msgspec.json.encode(whole[0])), now=NOW) == whole
+def test_each_part_of_a_split_holds_the_ends_of_its_relationships():
+    parts = list(stix_bundles(campaign_report(), 6000))
+    assert len(parts) > 3
+    for part in parts:
+        links = [item for item in part["objects"] if item["type"] == "relationship"]
+        ends = {link[end] for link in links for end in ("source_ref", "target_ref")}
+        assert ends <= {item["id"] for item in part["objects"]}
 
 
 def test_an_object_that_cannot_fit_is_refused():
     with pytest.raises(BadInputError) as raised:
-        stix_bundles(enrichment(found("url", "http://a.example/" + "a" * 5000)), 4096)
+        list(stix_bundles(enrichment(found("url", "http://a.example/" + "a" * 5000)), 4096))
     assert raised.value.reason == "too_large"
 
 

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
+import msgspec
 import pytest
 
 from threatweave import Enricher
 from threatweave.domain.errors import BadInputError
 from threatweave.kafka.publisher import record_limit
 from threatweave.settings import Settings
+from threatweave.sinks import topics
 from threatweave.worker import outputs
 
 
@@ -28,3 +32,39 @@ def test_events_that_add_up_past_the_limit_are_refused_whole(enrichment, monkeyp
     with pytest.raises(BadInputError, match="the sum of") as refusal:
         outputs.outputs_of(enrichment, Settings(), sent_at=None)
     assert refusal.value.reason == "too_large"
+
+
+def published(found):
+    records = []
+    sink = topics.TopicSink(SimpleNamespace(publish=records.extend))
+    sink.add(found)
+    sink.flush()
+    return records
+
+
+def test_a_feed_waits_packed_and_its_exports_do_not_count_against_the_limit(
+    enrichment, monkeypatch
+):
+    plain = published(outputs.outputs_of(enrichment, Settings(), sent_at=1))
+    monkeypatch.setattr(outputs, "MAX_OUTPUT_BYTES", sum(record.size for record in plain))
+    monkeypatch.setattr(topics, "PACK_BYTES", 2**16)
+
+    found = outputs.outputs_of(enrichment, Settings(exports={"stix": True, "ecs": True}), sent_at=1)
+
+    records = published(found)
+    native = [r for r in records if r.topic not in ("threat.ecs", "threat.stix")]
+    assert msgspec.json.encode(native) == msgspec.json.encode(plain)
+    assert sum(record.topic == "threat.ecs" for record in records) == 300
+    assert 0 < 10 * sum(map(len, found.packs)) < sum(record.size for record in records)
+
+
+@pytest.mark.parametrize(("ceiling", "exported"), [({}, False), ({"max_tlp": "TLP:RED"}, True)])
+def test_a_red_report_reaches_the_exports_only_if_asked(ceiling, exported):
+    red = Enricher(rules_only=True).enrich({"content": "C2: evil.example[.]net", "tlp": "red"})
+    settings = Settings(exports={"stix": True, "ecs": True, **ceiling})
+
+    found = outputs.outputs_of(red, settings, sent_at=None)
+
+    reached = {record.topic for record in found.findings}
+    assert "threat.entities" in reached
+    assert ("threat.ecs" in reached) == ("threat.stix" in reached) == exported != found.held_back

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from threatweave.cli.formats import OUTPUT_SINKS
+from threatweave.cli.formats import OUTPUT_SINKS, max_tlp_option, with_ceiling
 from threatweave.cli.service import config_option
 from threatweave.cli.transfer import complain, kind_option, marked_inputs, progress_bar, tlp_option
 from threatweave.domain.errors import BadInputError, SetupError
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     type=click.Choice(list(OUTPUT_SINKS), case_sensitive=False),
     help="The default is a table on a terminal, and JSON Lines events in a pipe.",
 )
+@max_tlp_option
 @click.option("--rules-only", is_flag=True, help="Rules and known names alone; no model runs.")
 @click.option("--sensitive", is_flag=True, help="Also find the sensitive types.")
 @click.option("--include-text", is_flag=True, help="Put the text that offsets index in the events.")
@@ -69,7 +70,7 @@ def enrich(
     from threatweave.enrich import Enricher
     from threatweave.settings import load_settings
 
-    settings = load_settings(config)
+    settings = with_ceiling(load_settings(config), flags.pop("max_tlp"))
     skipped = 0
 
     def prepared(enricher: "Enricher", progress: "Progress") -> Iterator["Doc | None"]:

@@ -5,12 +5,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+import click
+
+from threatweave.cli.transfer import complain
+from threatweave.domain.tlp import TLP_LEVELS
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
     from threatweave.domain.events import Enrichment
     from threatweave.settings import Settings
     from threatweave.sinks.base import Sink
+
+max_tlp_option = click.option(
+    "--max-tlp",
+    type=click.Choice(TLP_LEVELS, case_sensitive=False),
+    help="Exports hold back what is marked above this. The default is amber+strict.",
+)
 
 
 def _table(_settings: "Settings", progress: "Progress") -> "Sink[Enrichment]":
@@ -29,12 +40,25 @@ def _html(_settings: "Settings", progress: "Progress") -> "Sink[Enrichment]":
     return HtmlSink(sys.stdout.buffer)
 
 
-def _json_lines(name: str, _settings: "Settings", progress: "Progress") -> "Sink[Enrichment]":
-    from threatweave.sinks.formats import JSON_FORMATS
+def _events(_settings: "Settings", progress: "Progress") -> "Sink[Enrichment]":
+    from threatweave.sinks.formats import native_events
     from threatweave.sinks.streams import JsonLinesSink
 
     _make_way(progress)
-    return JsonLinesSink(sys.stdout.buffer, JSON_FORMATS[name])
+    return JsonLinesSink(sys.stdout.buffer, native_events)
+
+
+def _export(name: str, settings: "Settings", progress: "Progress") -> "Sink[Enrichment]":
+    from threatweave.sinks.formats import EXPORT_FORMATS
+    from threatweave.sinks.streams import ExportSink
+
+    _make_way(progress)
+    return ExportSink(sys.stdout.buffer, EXPORT_FORMATS[name], settings.exports.max_tlp, complain)
+
+
+def with_ceiling(settings: "Settings", max_tlp: str | None) -> "Settings":
+    exports = settings.exports.model_copy(update={"max_tlp": max_tlp or settings.exports.max_tlp})
+    return settings.model_copy(update={"exports": exports})
 
 
 def _make_way(progress: "Progress") -> None:
@@ -44,6 +68,7 @@ def _make_way(progress: "Progress") -> None:
 
 OUTPUT_SINKS: dict[str, Callable[["Settings", "Progress"], "Sink[Enrichment]"]] = {
     "table": _table,
-    **{name: partial(_json_lines, name) for name in ("json", "ecs", "stix")},
+    "json": _events,
+    **{name: partial(_export, name) for name in ("ecs", "stix", "misp")},
     "html": _html,
 }

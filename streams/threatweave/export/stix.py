@@ -1,15 +1,23 @@
-"""Documents and clusters as STIX 2.1 bundles.
-
-A bundle says what a document holds. It has no relationship objects: two names in one report need
-have nothing to do with each other.
-"""
+"""Documents and clusters as STIX 2.1 bundles."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from statistics import fmean
+
+import msgspec
 
 from threatweave.domain.clusters import ClusterEvent, name_of
 from threatweave.domain.entities import Identifier
-from threatweave.domain.events import DocumentEvent, Enrichment, Entity, Identity, stable_id
+from threatweave.domain.events import (
+    DocumentEvent,
+    Enrichment,
+    Entity,
+    EntityEvent,
+    Identity,
+    stable_id,
+)
+from threatweave.domain.indicators import seen_at
+from threatweave.export.listing import RefsOf, refs_in, view_of
 from threatweave.export.stix_core import (
     UNKNOWN_TIME,
     Maker,
@@ -17,41 +25,51 @@ from threatweave.export.stix_core import (
     bundles,
     name_key,
     stix_id,
+    version_time,
 )
-from threatweave.export.stix_observables import Observation, account, as_uri, observations
-from threatweave.export.values import in_utc, timestamp
+from threatweave.export.stix_indicators import indications, indicator_object
+from threatweave.export.stix_names import NAMED_TYPES, attack_pattern, named_object, relationship
+from threatweave.export.stix_observables import account, as_uri, observations
+from threatweave.export.values import timestamp
 
-_ATTACK = "mitre-attack"
-_NAMED_TYPES = {
-    "threat_actor": "intrusion-set",
-    "malware": "malware",
-    "tool": "tool",
-    "campaign": "campaign",
-}
 _GROUPING_CONTEXT = "unspecified"
+
+Unit = list[StixObject]
+"""Objects that belong in one bundle, such as a relationship and its ends."""
 
 
 def stix_bundles(
     enrichment: Enrichment, max_bytes: int | None = None, *, now: datetime | None = None
-) -> list[StixObject]:
-    """One bundle, or several if its compact JSON would pass `max_bytes`. No id depends on `now`."""
+) -> Iterator[StixObject]:
+    """One bundle, or several if its compact JSON would pass `max_bytes`. No id depends on `now`.
+
+    What other documents may also give is versioned by this one's date, so that the later report
+    wins in whatever order they are read. The report itself is versioned by `now`, so that a
+    correction wins.
+    """
     event = enrichment.document
-    now = in_utc(now or datetime.now(UTC))
-    seen = min(in_utc(event.document.published_at or now), now)
-    maker = Maker(event.tlp, timestamp(seen))
-    units = _distinct(_units(enrichment, maker, seen))
+    now = now or datetime.now(UTC)
+    seen = max(seen_at(event.document.published_at, now), datetime.fromtimestamp(0, UTC))
+    origin = msgspec.json.encode([event.event_id, event.tlp, event.models])
+    latest = Maker(event.tlp, version_time(now))
+    maker = Maker(event.tlp, min(version_time(seen, origin), latest.modified))
+    scores = [found.entity.confidence for found in enrichment.entities]
+    confidence = fmean([*scores, *(label.score for label in event.labels)] or [1])
 
     def report(suffix: str, held: list[str]) -> StixObject:
-        return _report(event, maker, suffix, held)
+        return _report(event, latest, confidence, suffix, held)
 
+    units = _distinct(_units(enrichment, maker, now))
     return bundles(event.event_id, maker, report, units, max_bytes)
 
 
 def cluster_bundles(
     event: ClusterEvent, max_bytes: int | None = None, *, now: datetime | None = None
-) -> list[StixObject]:
+) -> Iterator[StixObject]:
     """A cluster as a grouping that keeps its id as it changes, and is revoked when it ends."""
-    maker = Maker(event.tlp, timestamp(now or datetime.now(UTC)))
+    maker = Maker(event.tlp, version_time(now or datetime.now(UTC)))
+    # With no document behind it, a cluster rests on analysts' links.
+    confidence = fmean([support.score for support in event.evidence] or [1])
     description = f"Identifiers that appear to share an owner. Revision {event.revision}."
     if event.merged_into:
         description += f" Merged into {_grouping_id(f'Identity cluster {event.merged_into}')}."
@@ -59,45 +77,79 @@ def cluster_bundles(
     def grouping(suffix: str, held: list[str]) -> StixObject:
         name = f"Identity cluster {event.key}{suffix}"
         ended = {} if event.members else {"revoked": True}
-        return _grouping(maker, name, held, description) | ended
+        return _grouping(maker, name, held, description, confidence) | ended
 
     units = _distinct([_member(member, maker)] for member in event.members)
     return bundles(event.event_id, maker, grouping, units, max_bytes)
 
 
-def _units(enrichment: Enrichment, maker: Maker, seen: datetime) -> Iterator[list[StixObject]]:
-    for label in enrichment.document.labels:
+def _units(enrichment: Enrichment, maker: Maker, now: datetime) -> Iterator[Unit]:
+    document, refs_of = enrichment.document, refs_in(enrichment)
+    for label in document.labels:
         if label.scheme == "attack":
-            yield [_attack_pattern(maker, label.id, label.name, label.tactics)]
+            yield [attack_pattern(label.id, label.name, label.tactics)]
+    events = [event for event in enrichment.entities if _has_objects(event.entity)]
+    for event in events:
+        if named := _named(event.entity, maker):
+            yield [named]
+    yield from _relationships(enrichment, maker)
     # Malicious values go first, so that an unknown spelling of one cannot displace its unit.
-    entities = (event.entity for event in enrichment.entities if _has_objects(event.entity))
-    for entity in sorted(entities, key=lambda entity: entity.verdict != "malicious"):
-        if concept := _concept(entity, maker):
-            yield [concept]
-        elif entity.verdict != "benign":
-            for observation in observations(entity.type, entity.value):
-                yield list(_evidence(entity, observation, maker, seen))
-    for identity in enrichment.document.identities:
+    for event in sorted(events, key=lambda event: event.entity.verdict != "malicious"):
+        if event.entity.verdict != "benign":
+            yield from _evidence(event, maker, refs_of, now)
+    for identity in document.identities:
         members = [_member(member, maker) for member in identity.members]
         yield from ([member] for member in members)
         yield [_owner(identity, maker, [member["id"] for member in members])]
 
 
 def _has_objects(entity: Entity) -> bool:
-    """A user's own model may call any words a `url` or a `cve`: only rules check a value's form."""
-    return entity.method == "rule" or entity.type in _NAMED_TYPES
+    """A user's own model may call any words a `url` or a `cve`: only rules check a value's form.
+
+    Places, sectors and organisations appear only as the ends of relationships.
+    """
+    return entity.method == "rule" or entity.type in NAMED_TYPES
 
 
-def _distinct(units: Iterator[list[StixObject]]) -> Iterator[list[StixObject]]:
-    """Aliases of one name, and spellings of one value, give the same object."""
+def _named(entity: Entity, maker: Maker) -> StixObject | None:
+    return named_object(maker, entity.type, entity.value, entity.refs, entity.confidence)
+
+
+def _relationships(enrichment: Enrichment, maker: Maker) -> Iterator[Unit]:
+    relations = enrichment.document.relations
+    entities = {(e.entity.type, e.entity.value): e.entity for e in enrichment.entities if relations}
+    for relation in sorted(relations, key=lambda relation: -relation.confidence):
+        ends = (relation.source, relation.target)
+        source, target = (_named(entities[end.type, end.value], maker) for end in ends)
+        if source and target and source["id"] != target["id"]:
+            link = relationship(maker, source, relation.type, target, relation.confidence)
+            yield [source, target, link]
+
+
+def _distinct(units: Iterator[Unit]) -> Iterator[Unit]:
+    """Aliases of one name, and spellings of one value, give the same id: the first one holds.
+
+    Only a name comes again, beside each relationship to it, in case the bundle is split.
+    """
     known: set[str] = set()
+    names: dict[str, StixObject] = {}
     for unit in units:
-        if fresh := [item for item in unit if item["id"] not in known]:
-            known.update(item["id"] for item in fresh)
-            yield fresh
+        fresh = [item for item in unit if item["id"] not in known]
+        known.update(item["id"] for item in fresh)
+        names |= {item["id"]: item for item in fresh if _is_name(item)}
+        ends = (item.get(end) for item in fresh for end in ("source_ref", "target_ref"))
+        unit = [*(names[end] for end in ends if end in names), *fresh]
+        if unit:
+            yield list({item["id"]: item for item in unit}.values())
 
 
-def _report(event: DocumentEvent, maker: Maker, suffix: str, held: list[str]) -> StixObject:
+def _is_name(item: StixObject) -> bool:
+    return {"name", "modified"} <= item.keys() and item["type"] != "indicator"
+
+
+def _report(
+    event: DocumentEvent, maker: Maker, confidence: float, suffix: str, held: list[str]
+) -> StixObject:
     document = event.document
     published = timestamp(document.published_at) if document.published_at else UNKNOWN_TIME
     name = (document.title or "").strip()
@@ -113,6 +165,7 @@ def _report(event: DocumentEvent, maker: Maker, suffix: str, held: list[str]) ->
     return maker.domain_object(
         "report",
         {"name": name_key(name), "published": published},
+        confidence,
         name=name,
         description=document.source and f"Source: {document.source}",
         published=published,
@@ -123,69 +176,31 @@ def _report(event: DocumentEvent, maker: Maker, suffix: str, held: list[str]) ->
     )
 
 
-def _evidence(
-    entity: Entity, observation: Observation, maker: Maker, seen: datetime
-) -> Iterator[StixObject]:
-    """Splunk treats all observed-data as a threat, so only a malicious value gets it."""
-    if observable := observation.observable(maker):
-        yield observable
-    if entity.verdict != "malicious":
-        return
-    pattern = observation.pattern
-    yield maker.domain_object(
-        "indicator",
-        {"pattern": pattern},
-        name=entity.value,
-        description=entity.verdict_reason,
-        indicator_types=["malicious-activity"],
-        pattern=pattern,
-        pattern_type="stix",
-        valid_from=maker.time,
-        valid_until=timestamp(seen + observation.lifetime),
-    )
-    if observable:
-        yield maker.domain_object(
-            "observed-data",
-            {"objects": [observable["id"]]},
-            first_observed=maker.time,
-            last_observed=maker.time,
-            number_observed=1,
-            object_refs=[observable["id"]],
-        )
+def _evidence(event: EntityEvent, maker: Maker, refs_of: RefsOf, now: datetime) -> Iterator[Unit]:
+    """Splunk treats all observed-data as a threat, so only a live malicious value gets it."""
+    for observation in observations(event.entity.type, event.entity.value):
+        observable = observation.observable(maker)
+        unit = [observable] if observable else []
+        if event.entity.verdict == "malicious":
+            view = view_of(event, now)
+            indicator = indicator_object(view, observation, maker)
+            unit += [indicator, *indications(view, indicator, maker, refs_of)]
+            if observable and view.is_live(now):
+                unit.append(_observed(observable, maker, view.last_seen, view.confidence))
+        yield unit
 
 
-def _concept(entity: Entity, maker: Maker) -> StixObject | None:
-    # An alias that two entries share names neither of them for certain.
-    refs = [ref for ref in entity.refs if ref.source == _ATTACK] or entity.refs
-    known = refs[0] if len({name_key(ref.name) for ref in refs}) == 1 else None
-    name = known.name if known else entity.value
-    if entity.type == "attack_technique":
-        return _attack_pattern(maker, entity.value, name, [])
-    if entity.type == "cve":
-        return maker.domain_object(
-            "vulnerability",
-            {"name": name_key(entity.value)},
-            name=entity.value,
-            external_references=[{"source_name": "cve", "external_id": entity.value}],
-        )
-    if kind := _NAMED_TYPES.get(entity.type):
-        return maker.domain_object(
-            kind,
-            {"name": name_key(name)},
-            name=name,
-            is_family=True if kind == "malware" else None,
-            external_references=known and [{"source_name": known.source, "external_id": known.id}],
-        )
-    return None
-
-
-def _attack_pattern(maker: Maker, technique: str, name: str, tactics: list[str]) -> StixObject:
+def _observed(
+    observable: StixObject, maker: Maker, seen: datetime, confidence: float
+) -> StixObject:
     return maker.domain_object(
-        "attack-pattern",
-        {"x_mitre_id": name_key(technique)},
-        name=name,
-        external_references=[{"source_name": _ATTACK, "external_id": technique}],
-        kill_chain_phases=[{"kill_chain_name": _ATTACK, "phase_name": t} for t in tactics],
+        "observed-data",
+        {"objects": [observable["id"]]},
+        confidence,
+        first_observed=timestamp(seen),
+        last_observed=timestamp(seen),
+        number_observed=1,
+        object_refs=[observable["id"]],
     )
 
 
@@ -198,15 +213,17 @@ def _member(member: Identifier, maker: Maker) -> StixObject:
 def _owner(identity: Identity, maker: Maker, held: list[str]) -> StixObject:
     digest = stable_id(*sorted(map(name_of, identity.members)))[:16]
     description = "Identifiers that appear to share an owner, going by one document."
-    grouping = _grouping(maker, f"Same owner {digest}", list(dict.fromkeys(held)), description)
-    return grouping | {"confidence": round(identity.score * 100)}
+    members = list(dict.fromkeys(held))
+    return _grouping(maker, f"Same owner {digest}", members, description, identity.score)
 
 
-def _grouping(maker: Maker, name: str, held: list[str], description: str) -> StixObject:
+def _grouping(
+    maker: Maker, name: str, held: list[str], description: str, confidence: float
+) -> StixObject:
     return maker.domain_object(
         "grouping",
         _grouping_identity(name),
-        created=UNKNOWN_TIME,
+        confidence,
         name=name,
         description=description,
         context=_GROUPING_CONTEXT,

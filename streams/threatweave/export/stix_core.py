@@ -1,14 +1,21 @@
-"""What all STIX objects share: ids made as OpenCTI makes them, markings, and bundles."""
+"""What all STIX objects share: ids made as OpenCTI makes them, versions, markings and bundles.
+
+An id follows from a name or a value, so many documents give the same object. STIX 2.1 then wants
+one `created` for it, and a new `modified` whenever anything differs. No writer knows when the
+object was first made, so `created` is always the unknown time.
+"""
 
 import uuid
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
 from threatweave.domain.errors import BadInputError
-from threatweave.domain.tlp import Tlp
+from threatweave.domain.tlp import TLP_LEVELS, Tlp
 
 StixObject = dict[str, Any]
 
@@ -30,15 +37,24 @@ def stix_id(kind: str, /, **identity: object) -> str:
     return f"{kind}--{uuid.uuid5(_NAMESPACE, canonical)}"
 
 
+_PRODUCER_ID = stix_id("identity", name="threatweave", identity_class="system")
+
+
 def name_key(name: str) -> str:
     return name.lower().strip()
+
+
+def version_time(moment: datetime, content: bytes = b"") -> str:
+    """`modified`, to the microsecond. Different `content` at one moment gives different times."""
+    moment += timedelta(microseconds=zlib.crc32(content) % 10**6)
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def producer() -> StixObject:
     return {
         "type": "identity",
         "spec_version": "2.1",
-        "id": stix_id("identity", name="threatweave", identity_class="system"),
+        "id": _PRODUCER_ID,
         "created": UNKNOWN_TIME,
         "modified": UNKNOWN_TIME,
         "name": "Threatweave",
@@ -68,37 +84,58 @@ def markings(tlp: Tlp) -> list[StixObject]:
     return [*markings("amber"), marking | strict]
 
 
+def marking_of(objects: Iterable[StixObject]) -> Tlp:
+    """The strictest marking on any of these objects."""
+    used = {ref for item in objects for ref in item.get("object_marking_refs", ())}
+    return next((tlp for tlp in TLP_LEVELS[::-1] if markings(tlp)[-1]["id"] in used), "clear")
+
+
+def public_object(kind: str, identity: StixObject, /, **properties: object) -> StixObject:
+    """An entry of a knowledge base. No document leaves its marking, date or doubts on it.
+
+    Its version follows from its content alone, and a fuller one counts as later.
+    """
+    content = _domain_object(kind, identity, UNKNOWN_TIME, 1, properties)
+    encoded = msgspec.json.encode(content)
+    modified = version_time(datetime.fromtimestamp(len(encoded), UTC), encoded)
+    return content | {"modified": modified}
+
+
+def _domain_object(
+    kind: str, identity: StixObject, modified: str, confidence: float, properties: StixObject
+) -> StixObject:
+    return {
+        "type": kind,
+        "spec_version": "2.1",
+        "id": stix_id(kind, **identity),
+        "created_by_ref": _PRODUCER_ID,
+        "created": UNKNOWN_TIME,
+        "modified": modified,
+        "confidence": round(confidence * 100),
+        **{name: value for name, value in properties.items() if value not in (None, "", [])},
+    }
+
+
 @dataclass
 class Maker:
-    """Makes the objects of one event, all with its markings and its time."""
+    """Makes the objects of one event, all with its markings and its version."""
 
     tlp: Tlp
-    time: str
+    modified: str
 
     def __post_init__(self) -> None:
         self.preamble = [producer(), *markings(self.tlp)]
-        self.producer_id, *self.marking_ids = (item["id"] for item in self.preamble)
+        self._marked = {"object_marking_refs": [item["id"] for item in self.preamble[1:]]}
 
     def observable(self, kind: str, /, **properties: object) -> StixObject:
-        return self._marked(kind, properties) | properties
+        head = {"type": kind, "spec_version": "2.1", "id": stix_id(kind, **properties)}
+        return head | properties | self._marked
 
-    def domain_object(self, kind: str, identity: StixObject, /, **properties: object) -> StixObject:
+    def domain_object(
+        self, kind: str, identity: StixObject, confidence: float, /, **properties: object
+    ) -> StixObject:
         """`identity` holds what OpenCTI makes the id of. Empty properties are left out."""
-        return {
-            **self._marked(kind, identity),
-            "created_by_ref": self.producer_id,
-            "created": self.time,
-            "modified": self.time,
-            **{name: value for name, value in properties.items() if value not in (None, "", [])},
-        }
-
-    def _marked(self, kind: str, identity: StixObject) -> StixObject:
-        return {
-            "type": kind,
-            "spec_version": "2.1",
-            "id": stix_id(kind, **identity),
-            "object_marking_refs": self.marking_ids,
-        }
+        return _domain_object(kind, identity, self.modified, confidence, properties | self._marked)
 
 
 Container = Callable[[str, list[str]], StixObject]
@@ -111,43 +148,39 @@ def bundles(
     container: Container,
     units: Iterable[list[StixObject]],
     max_bytes: int | None,
-) -> list[StixObject]:
-    """Each bundle stands alone, with its own container. The objects of a unit stay together."""
+) -> Iterator[StixObject]:
+    """Each bundle stands alone, with its own container. The objects of a unit stay together.
 
-    def bundle(number: int, objects: list[StixObject]) -> StixObject:
+    One bundle is made at a time, so memory is bounded by `max_bytes`.
+    """
+
+    def bundle(number: int, objects: dict[str, StixObject]) -> StixObject:
         # A container may not be empty.
-        held = [item["id"] for item in objects] or [maker.producer_id]
+        held = list(objects) or [_PRODUCER_ID]
         return {
             "type": "bundle",
             "id": stix_id("bundle", event_id=event_id, part=number),
             "objects": [
                 *maker.preamble,
                 container(f" (part {number})" if number > 1 else "", held),
-                *objects,
+                *objects.values(),
             ],
         }
 
-    units = list(units)
-    whole = bundle(1, [item for unit in units for item in unit])
-    if max_bytes is None or _size(whole) <= max_bytes:
-        return [whole]
-    room = max_bytes - _size(bundle(len(units) + 1, []))
-    return [bundle(number, part) for number, part in enumerate(_parts(units, room), 1)]
-
-
-def _parts(units: list[list[StixObject]], room: int) -> Iterator[list[StixObject]]:
-    sizes = [sum(_size([item, item["id"]]) for item in unit) for unit in units]
-    if max(sizes, default=0) > room:
-        raise BadInputError("a STIX object is larger than one message may be", "too_large")
-    part: list[StixObject] = []
-    used = 0
-    for unit, size in zip(units, sizes, strict=True):
-        if used + size > room:
-            yield part
-            part, used = [], 0
-        part += unit
-        used += size
-    yield part
+    room = (max_bytes or 0) - _size(bundle(10**6, {}))
+    part: dict[str, StixObject] = {}
+    number, used = 1, 0
+    for unit in units:
+        if max_bytes is not None:
+            size = sum(_size([item, item["id"]]) for item in unit)
+            if size > room:
+                raise BadInputError("a STIX object is larger than one message may be", "too_large")
+            if used + size > room:
+                yield bundle(number, part)
+                part, number, used = {}, number + 1, 0
+            used += size
+        part |= {item["id"]: item for item in unit}
+    yield bundle(number, part)
 
 
 def _size(value: object) -> int:

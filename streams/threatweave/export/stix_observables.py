@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from datetime import timedelta
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -14,8 +13,6 @@ from threatweave.export.values import ascii_host, logged_forms, object_type
 
 _OPENCTI_TYPES = ("phone-number", "cryptocurrency-wallet")
 _OPENCTI_EXTENSION = "extension-definition--ea279b3e-5c71-4632-ac08-831c66a786ba"
-# Addresses change hands soon; a file's hash never does.
-_LIFETIME_DAYS = {"ipv4-addr": 60, "ipv6-addr": 60, "url": 180, "domain-name": 180}
 _STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
 _SHORT_HIVE = re.compile(r"HK(LM|CC|CR|CU|U)", re.IGNORECASE)
 _ASCII_MAILBOX = re.compile(r"[\w.+-]+@[a-z0-9-]+(\.[a-z0-9-]+)+", re.ASCII)
@@ -34,10 +31,6 @@ class Observation(NamedTuple):
     def pattern(self) -> str:
         terms = (f"{self.type}:{path} = {_literal(value)}" for path, value in self.terms.items())
         return f"[{' AND '.join(terms)}]"
-
-    @property
-    def lifetime(self) -> timedelta:
-        return timedelta(days=_LIFETIME_DAYS.get(self.type, 730))
 
     def observable(self, maker: Maker) -> StixObject | None:
         if self.properties is None:

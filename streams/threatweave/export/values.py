@@ -7,6 +7,9 @@ import idna
 
 from threatweave.domain.rule_types import Target, rule_type
 
+MOST_FORMS = 2
+"""The most spellings that `logged_forms` gives."""
+
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _HIVES = {
     "HKLM": "HKEY_LOCAL_MACHINE",

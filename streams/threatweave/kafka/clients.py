@@ -14,7 +14,8 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from threatweave.domain.errors import SetupError, UnavailableError
-from threatweave.settings import KafkaSasl, KafkaSettings, KafkaTls, read_secret
+from threatweave.settings import KafkaSasl, KafkaSettings, KafkaTls
+from threatweave.settings.base import read_secret
 
 log = logging.getLogger(__name__)
 
@@ -50,19 +51,7 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
 
 
 def ssl_context(tls: KafkaTls) -> ssl.SSLContext | None:
-    """Verifies the broker's certificate and host name. No setting turns that off."""
-    if not tls.active:
-        return None
-    setting = "ca_file"
-    try:
-        context = ssl.create_default_context(cafile=tls.ca_file)
-        if tls.cert_file:
-            setting = "cert_file, key_file or key_password_file"
-            password = read_secret(tls.key_password_file) if tls.key_password_file else ""
-            context.load_cert_chain(tls.cert_file, tls.key_file, password)
-    except OSError as error:
-        raise SetupError(f"Cannot use kafka.tls.{setting}: {error}") from None
-    return context
+    return tls.context("kafka") if tls.active else None
 
 
 def oauth_token(sasl: KafkaSasl) -> tuple[str, float]:

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     FilePath,
     HttpUrl,
@@ -29,7 +27,9 @@ from threatweave.domain.errors import SetupError
 from threatweave.enrich import EnrichOptions
 from threatweave.ingest.limits import MAX_MESSAGE_BYTES
 from threatweave.ingest.profiles import InputProfile
+from threatweave.settings.base import Ceiling, Section, TlsFiles, read_secret
 from threatweave.settings.clusters import ClusterOptions
+from threatweave.settings.destinations import Destinations
 
 PREFIX = "THREATWEAVE_"
 CONFIG_VARIABLE = f"{PREFIX}CONFIG"
@@ -40,24 +40,8 @@ KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
-
-
-def read_secret(path: Path) -> str:
-    """Editors add a last newline, and some a byte order mark: neither is part of the secret."""
-    try:
-        return path.read_text(encoding="utf-8-sig").strip("\r\n")
-    except (OSError, UnicodeError) as error:
-        raise SetupError(f"Cannot read the secret in {path}: {type(error).__name__}") from None
-
-
-class KafkaTls(Section):
+class KafkaTls(TlsFiles):
     enabled: bool = False
-    ca_file: FilePath | None = None
-    cert_file: FilePath | None = None
-    key_file: FilePath | None = None
-    key_password_file: FilePath | None = None
 
     @property
     def active(self) -> bool:
@@ -65,8 +49,6 @@ class KafkaTls(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if bool(self.cert_file) != bool(self.key_file):
-            raise ValueError("cert_file and key_file go together")
         if "enabled" in self.model_fields_set and self.active and not self.enabled:
             raise ValueError("enabled is false, yet a certificate is named")
         return self
@@ -170,6 +152,7 @@ class InputProfiles(Section):
 class Exports(Section):
     ecs: bool = False
     stix: bool = False
+    max_tlp: Ceiling = "amber+strict"
 
     @property
     def enabled(self) -> list[str]:
@@ -217,6 +200,7 @@ class Settings(BaseSettings):
     enrich: EnrichOptions = EnrichOptions()
     clusters: ClusterOptions = ClusterOptions.model_validate({})
     exports: Exports = Exports()
+    deliver: Destinations = Destinations()
     worker: WorkerSettings = WorkerSettings()
     http: Http = Http()
     log: Log = Log()

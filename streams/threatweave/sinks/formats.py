@@ -10,7 +10,7 @@ JsonFormat = Callable[[Enrichment, int | None], Iterator[tuple[str, object]]]
 _STIX_KEY_BYTES = len("bundle--") + 36
 
 
-def _native(enrichment: Enrichment, _limit: int | None) -> Iterator[tuple[str, object]]:
+def native_events(enrichment: Enrichment, _limit: int | None) -> Iterator[tuple[str, object]]:
     return ((event.document.id, event) for event in enrichment.events)
 
 
@@ -27,4 +27,12 @@ def _stix(enrichment: Enrichment, limit: int | None) -> Iterator[tuple[str, obje
     return ((bundle["id"], bundle) for bundle in stix_bundles(enrichment, room))
 
 
-JSON_FORMATS: dict[str, JsonFormat] = {"json": _native, "ecs": _ecs, "stix": _stix}
+def _misp(enrichment: Enrichment, _limit: int | None) -> Iterator[tuple[str, object]]:
+    from threatweave.export.misp import misp_event
+
+    found = misp_event(enrichment)
+    yield found["Event"]["uuid"], found
+
+
+EXPORT_FORMATS: dict[str, JsonFormat] = {"ecs": _ecs, "stix": _stix, "misp": _misp}
+"""Those that are made for other systems, and so keep to the TLP ceiling."""

@@ -24,6 +24,7 @@ class Metrics:
         self.input_bytes = counter("input_bytes", "Bytes of the messages that were handled")
         self.entities = counter("entities", "Entity events confirmed", ["type"])
         self.dead_letters = counter("dead_letters", "Messages set aside", ["reason"])
+        self.held_back = counter("exports_held_back", "Documents above the exports' TLP ceiling")
         self.triton_errors = counter("triton_errors", "Failed inference calls and checks")
         self.parser_restarts = counter("parser_restarts", "Pool processes that were replaced")
         self.pool_cpu = counter("pool_cpu_seconds", "CPU time of the pool's finished batches")

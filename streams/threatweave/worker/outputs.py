@@ -1,19 +1,22 @@
 """The Kafka records of one enriched document."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import msgspec
 
 from threatweave.domain.documents import Kind
 from threatweave.domain.events import Enrichment
+from threatweave.domain.tlp import is_within
 from threatweave.ingest.limits import too_large
 from threatweave.kafka.publisher import Record, record_limit
 from threatweave.settings import Settings
-from threatweave.sinks.formats import JSON_FORMATS
-from threatweave.sinks.topics import DocumentRecords
+from threatweave.sinks.formats import EXPORT_FORMATS
+from threatweave.sinks.topics import DocumentRecords, packed
 from threatweave.state.clusters.evidence import evidence_record
 
 # Every event repeats its document's URL and title, so a small input can ask for gigabytes.
+# The exports are not counted: they grow in step with the events.
 MAX_OUTPUT_BYTES = 2**28
 
 
@@ -22,26 +25,50 @@ class Outputs(DocumentRecords, kw_only=True):
 
     kind: Kind
     entity_types: list[str]
+    held_back: bool
+    """Whether the TLP ceiling kept it out of the exports."""
 
 
 def outputs_of(enrichment: Enrichment, settings: Settings, *, sent_at: int | None) -> Outputs:
     """Raises BadInputError if anything is too large, so that no part of a document goes out."""
     limit = record_limit(settings.kafka)
-    records, total = [], 0
-    for record in _records(enrichment, settings, sent_at):
-        size = record.size
-        total += size
-        if size > limit:
-            raise too_large(limit, what=f"an event for {record.topic}", unit="bytes")
-        if total > MAX_OUTPUT_BYTES:
-            raise too_large(MAX_OUTPUT_BYTES, what="the sum of the document's events", unit="bytes")
-        records.append(record)
+    document, exports = enrichment.document, settings.exports
+    held_back = bool(exports.enabled) and not is_within(document.tlp, exports.max_tlp)
+    findings = _bounded(_records(enrichment, settings, sent_at))
+    if not held_back:
+        findings = chain(findings, _exported(enrichment, settings))
+    packs, rest = packed(_fitting(record, limit) for record in findings)
+    key, event = document.document.id.encode(), msgspec.json.encode(document)
     return Outputs(
-        findings=records[:-1],
-        closing=records[-1:],
+        packs=packs,
+        findings=rest,
+        closing=[_fitting(Record(settings.topics.documents, key, event), limit)],
+        held_back=held_back,
         kind=enrichment.document.document.kind,
         entity_types=[event.entity.type for event in enrichment.entities],
     )
+
+
+def _fitting(record: Record, limit: int) -> Record:
+    if record.size > limit:
+        raise too_large(limit, what=f"an event for {record.topic}", unit="bytes")
+    return record
+
+
+def _bounded(records: Iterator[Record]) -> Iterator[Record]:
+    total = 0
+    for record in records:
+        total += record.size
+        if total > MAX_OUTPUT_BYTES:
+            raise too_large(MAX_OUTPUT_BYTES, what="the sum of the document's events", unit="bytes")
+        yield record
+
+
+def _exported(enrichment: Enrichment, settings: Settings) -> Iterator[Record]:
+    for name in settings.exports.enabled:
+        topic = getattr(settings.topics, name)
+        for key, found in EXPORT_FORMATS[name](enrichment, record_limit(settings.kafka)):
+            yield Record(topic, key.encode(), msgspec.json.encode(found))
 
 
 def _records(enrichment: Enrichment, settings: Settings, sent_at: int | None) -> Iterator[Record]:
@@ -51,7 +78,3 @@ def _records(enrichment: Enrichment, settings: Settings, sent_at: int | None) ->
         yield Record(topics.entities, key, encode(entity))
     if settings.clusters.enabled and not enrichment.is_error_page:
         yield Record(topics.evidence, *evidence_record(enrichment, sent_at=sent_at), partition=0)
-    for name in settings.exports.enabled:
-        for export_key, found in JSON_FORMATS[name](enrichment, record_limit(settings.kafka)):
-            yield Record(getattr(topics, name), export_key.encode(), encode(found))
-    yield Record(topics.documents, key, encode(enrichment.document))

@@ -108,6 +108,7 @@ class Pipeline:
         for message, outcome in finished:
             if isinstance(outcome, Outputs):
                 metrics.documents.labels(outcome.kind).inc()
+                metrics.held_back.inc(outcome.held_back)
                 entities.update(outcome.entity_types)
                 if message.timestamp:
                     metrics.end_to_end.observe(max(0, now - message.timestamp / 1000))

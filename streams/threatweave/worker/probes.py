@@ -4,19 +4,18 @@ import socket
 import threading
 from http.server import ThreadingHTTPServer
 
-from prometheus_client import MetricsHandler
+from prometheus_client import CollectorRegistry, MetricsHandler
 
 from threatweave.domain.errors import SetupError
 from threatweave.settings import Http
 from threatweave.telemetry.health import Health
-from threatweave.telemetry.metrics import Metrics
 
 
-def serve_probes(http: Http, metrics: Metrics, health: Health) -> ThreadingHTTPServer:
+def serve_probes(http: Http, metrics: CollectorRegistry, health: Health) -> ThreadingHTTPServer:
     """Serves from threads, so that the probes still answer when the event loop is stuck."""
 
     class Handler(MetricsHandler):
-        registry = metrics.registry
+        registry = metrics
         timeout = 10
 
         def do_GET(self) -> None:

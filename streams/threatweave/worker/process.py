@@ -83,7 +83,7 @@ class Worker:
     def _serve(self, scratch: Path) -> None:
         settings, metrics = self._settings, self._metrics
         health, stopping = self._health, self._stopping
-        server = serve_probes(settings.http, metrics, health)
+        server = serve_probes(settings.http, metrics.registry, health)
         log.info("Starting", extra={"port": server.server_port, "runtime": _runtime(settings)})
 
         def find_topics() -> Settings:
