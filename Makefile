@@ -24,6 +24,10 @@ test: .venv/.testing
 		echo "Leaving out the system tests: they need chromium and prometheus."; \
 		markers="$$markers and not system"; \
 	fi; \
+	if ! command -v opensearch >/dev/null; then \
+		echo "Leaving out the opensearch tests: they need conda-forge's opensearch on the PATH."; \
+		markers="$$markers and not opensearch"; \
+	fi; \
 	$(PYTEST) -m "$$markers"
 
 kafka: build/kafka/.fetched

@@ -1,27 +1,22 @@
-# Forwards threat.ecs to Elasticsearch. docs/siem.md has the steps.
+# Keeps Elasticsearch in step with the indicators. docs/siem.md has the steps.
 services:
-  logstash:
-    image: docker.elastic.co/logstash/logstash:8.19.4
+  deliver:
     restart: unless-stopped
     security_opt: [no-new-privileges:true]
     cap_drop: [ALL]
+    build: {context: .., dockerfile: docker/Dockerfile}
+    command: [deliver, elasticsearch]
+    env_file: [{path: worker.env, required: false}]
     environment:
-      ELASTIC_URL: ${ELASTIC_URL:?set it to the https address of Elasticsearch}
-      ELASTIC_API_KEY: ${ELASTIC_API_KEY:?set it to id:api_key}
-      # Offsets are committed once events are in the queue, so the queue has to be on disk.
-      QUEUE_TYPE: persisted
-      QUEUE_CHECKPOINT_WRITES: 1
-      XPACK_MONITORING_ENABLED: "false"
-    volumes:
-      - ./siem/elastic.conf:/usr/share/logstash/pipeline/logstash.conf:ro
-      - logstash:/usr/share/logstash/data
+      THREATWEAVE_KAFKA__BROKERS: kafka:19092
+      # Where the image's health check asks.
+      THREATWEAVE_DELIVER__PORT: "9464"
+      THREATWEAVE_DELIVER__ELASTICSEARCH__URL: ${ELASTIC_URL:?set it to the https address of Elasticsearch}
+      THREATWEAVE_DELIVER__ELASTICSEARCH__TOKEN_FILE: /run/secrets/elastic_api_key
+    secrets: [elastic_api_key]
+    init: true
     depends_on:
-      worker: {condition: service_healthy}
-    healthcheck:
-      test: [CMD, curl, -fsS, --noproxy, "*", "http://127.0.0.1:9600"]
-      interval: 15s
-      timeout: 5s
-      start_period: 120s
+      kafka: {condition: service_healthy}
 
-volumes:
-  logstash:
+secrets:
+  elastic_api_key: {environment: ELASTIC_API_KEY}

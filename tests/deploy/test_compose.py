@@ -36,7 +36,7 @@ def test_a_service_is_pinned_checked_and_restarted(name):
     else:
         assert re.search(r":v?\d+\.\d+", service["image"])
         assert service["healthcheck"]["test"]
-    for volume in service["volumes"]:
+    for volume in service.get("volumes", ()):
         if isinstance(volume, str) and volume.startswith("./"):
             assert (DOCKER / volume.partition(":")[0]).exists()
 
@@ -61,7 +61,18 @@ def test_the_workers_settings_are_valid_and_fit_the_other_services(monkeypatch):
     jobs = yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())["scrape_configs"]
     [target] = jobs[0]["dns_sd_configs"]
     assert (target["names"], target["port"]) == (["worker"], settings.http.port)
-    assert settings.topics.ecs in (DOCKER / "siem/elastic.conf").read_text()
+
+
+def test_the_delivery_service_has_valid_settings_and_answers_the_images_check(monkeypatch):
+    service = SERVICES["deliver"]
+    [secret] = service["secrets"]
+    variables = dict(service["environment"])
+    assert variables.pop("THREATWEAVE_DELIVER__ELASTICSEARCH__TOKEN_FILE").endswith(f"/{secret}")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, re.sub(r"\$\{.*", "https://elastic.example.org", value))
+    settings = load_settings()
+    assert settings.deliver.elasticsearch.url
+    assert f"'127.0.0.1', {settings.deliver.port})" in DOCKERFILE
 
 
 def test_the_build_gets_every_file_that_the_wheel_needs():

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from threatweave.cli import clusters, demo, enrich, service, transfer, triton
+from threatweave.cli import clusters, deliver, demo, enrich, service, transfer, triton
 from threatweave.domain.errors import ThreatweaveError
 
 
@@ -31,6 +31,7 @@ main.add_command(demo.demo)
 main.add_command(triton.triton)
 main.add_command(service.worker)
 main.add_command(service.topics)
+main.add_command(deliver.deliver)
 main.add_command(transfer.send)
 main.add_command(transfer.tail)
 main.add_command(transfer.replay)

@@ -1,0 +1,150 @@
+"""Reads the topics for one destination, and commits only what the destination has confirmed."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import msgspec
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from threatweave.domain.errors import SetupError, UnavailableError
+from threatweave.domain.indicators import IndicatorEvent
+from threatweave.domain.tlp import Tlp, is_within
+from threatweave.export.stix_core import StixObject, marking_of
+from threatweave.kafka.clients import reader
+from threatweave.kafka.topics import connect, ensure_topics
+from threatweave.settings import Settings
+from threatweave.sinks.delivery.mirror import Bundle, Fate, Mirror, Revision
+from threatweave.telemetry.health import Health, retry
+
+log = logging.getLogger(__name__)
+
+BATCH_RECORDS = 5000
+POLL_SECONDS = 0.25
+_FORBIDDEN = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+
+
+class _StixRecord(msgspec.Struct):
+    objects: list[StixObject]
+
+
+class Follower:
+    """Each destination has its own consumer group. A second process in it waits as a standby."""
+
+    def __init__(
+        self, settings: Settings, mirror: Mirror[Any], ceiling: Tlp, health: Health
+    ) -> None:
+        self._settings = settings
+        self._mirror = mirror
+        self._delivery = mirror.delivery
+        self._ceiling = ceiling
+        self._health = health
+        self._unread: set[tuple[str, int]] | None = None
+        """The partitions whose end has not been seen. None until the group has assigned any."""
+        self._rewound: set[tuple[str, int]] = set()
+
+    def run(self, *, from_beginning: bool, follow: bool) -> None:
+        """Until `stopping` is set, or without `follow` until all that the topics hold is sent."""
+        kafka, name, stopping = self._settings.kafka, self._delivery.name, self._delivery.stopping
+        topics = self._patiently("kafka", self._topics) if follow else self._topics()
+        config = {
+            "group.id": f"{kafka.group}.deliver.{name}",
+            "enable.partition.eof": True,
+            "session.timeout.ms": round(kafka.session_seconds * 1000),
+            "heartbeat.interval.ms": round(kafka.session_seconds * 100),
+            # Through an outage we keep our turn, or a late retry could undo a standby's work.
+            "max.poll.interval.ms": 24 * 3600 * 1000,
+        }
+        with closing(reader(kafka, **config)) as consumer:
+            consumer.subscribe(topics, on_assign=partial(self._assigned, from_beginning))
+            while not stopping.is_set() and (follow or self._unread != set()):
+                records = [
+                    m for m in consumer.consume(BATCH_RECORDS, POLL_SECONDS) if self._is_record(m)
+                ]
+                fates = Counter(map(self._take, records))
+                self._patiently(name, self._mirror.flush)
+                if records:
+                    _commit(consumer)
+                    self._delivery.tally.update(fates)
+                    log.info("Delivered", extra={str(fate): n for fate, n in fates.items()})
+
+    def _patiently(self, name: str, action: Callable[[], Any]) -> Any:
+        return retry(action, health=self._health, name=name, stopping=self._delivery.stopping)
+
+    def _topics(self) -> list[str]:
+        settings, names = self._settings, self._settings.topics
+        ensure_topics(settings, create=settings.kafka.create_topics, only=[names.indicators])
+        if not self._mirror.takes_bundles:
+            return [names.indicators]
+        if names.stix in connect(settings.kafka)[1].topics:
+            return [names.indicators, names.stix]
+        log.warning("No topic %s, so indicators go without reports: set exports.stix", names.stix)
+        return [names.indicators]
+
+    def _assigned(self, rewind: bool, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        for partition in partitions:
+            if rewind and (partition.topic, partition.partition) not in self._rewound:
+                partition.offset = OFFSET_BEGINNING
+        consumer.assign(partitions)
+        self._unread = {(partition.topic, partition.partition) for partition in partitions}
+        self._rewound |= self._unread
+        self._health.serving = True
+        log.info("Ready" if partitions else "Standing by")
+
+    def _is_record(self, message: Message) -> bool:
+        if not (error := message.error()):
+            return True
+        if error.code() == KafkaError._PARTITION_EOF and self._unread:
+            self._unread.discard((message.topic() or "", message.partition() or 0))
+        elif error.code() in _FORBIDDEN:
+            raise SetupError(f"Kafka refuses to be read: {error.str()}")
+        elif error.fatal():
+            raise UnavailableError(f"Cannot read from Kafka: {error.str()}")
+        elif error.code() != KafkaError._PARTITION_EOF:
+            log.warning("Kafka: %s", error.str())
+        return False
+
+    def _take(self, message: Message) -> Fate:
+        is_stix = message.topic() == self._settings.topics.stix
+        try:
+            return self._take_bundle(message) if is_stix else self._take_revision(message)
+        except (msgspec.DecodeError, UnicodeError):
+            place = {"topic": message.topic(), "offset": message.offset()}
+            log.error("Skipped a record that cannot be read", extra=place)
+            return "unreadable"
+
+    def _take_revision(self, message: Message) -> Fate:
+        if (value := message.value()) is None:
+            self._mirror.add(Revision((message.key() or b"").decode(), None))
+            return "removed"
+        view = msgspec.json.decode(value, type=IndicatorEvent).view(self._ceiling)
+        if view is None:
+            return "held_back"
+        self._mirror.add(Revision(view.indicator.key, view))
+        return "listed" if view.is_live(datetime.now(UTC)) else "removed"
+
+    def _take_bundle(self, message: Message) -> Fate:
+        if value := message.value():
+            objects = msgspec.json.decode(value, type=_StixRecord).objects
+            if not is_within(marking_of(objects), self._ceiling):
+                return "held_back"
+            self._mirror.add(Bundle(objects))
+        return "bundles"
+
+
+def _commit(consumer: Consumer) -> None:
+    try:
+        consumer.commit(asynchronous=False)
+    except KafkaException as error:
+        log.warning("A batch may be sent again, as its commit failed: %s", error.args[0].str())
