@@ -4,32 +4,7 @@ import pytest
 
 from tests.cases.runner import check_case, load_cases
 
-FAILING = (
-    "pdf-footer-domain",
-    "text-host-wrapped-at-hyphen",
-    "safelinks",
-    "urldefense",
-    "email-quoted-printable",
-    "email-base64",
-    "escaped-newline",
-    "csv-url",
-    "ja3-as-md5",
-    "imphash-as-md5",
-    "hex-not-hash",
-    "ssdeep",
-    "tlsh",
-    "asn",
-    "mac",
-    "mutex",
-    "user-agent",
-    "prose-dot-tld",
-    "legit-column",
-    "apostrophe",
-    "extension-id",
-    "android-package",
-    "xrp",
-    "solana",
-)
+FAILING = ("pdf-footer-domain", "email-quoted-printable", "email-base64", "legit-column")
 
 
 @pytest.mark.parametrize("case", load_cases("formats.jsonl", FAILING))

@@ -77,7 +77,7 @@ def test_an_endless_feed_is_read_only_a_little_ahead(rules):
 
 
 def test_too_many_findings_are_refused(rules, monkeypatch):
-    monkeypatch.setattr("threatweave.extract.recognisers.base.MAX_FINDINGS", 2)
+    monkeypatch.setattr("threatweave.extract.hits.MAX_FINDINGS", 2)
     with pytest.raises(BadInputError, match="limit of 2 findings"):
         rules.enrich("CVE-2021-1111 CVE-2021-2222 CVE-2021-3333")
 

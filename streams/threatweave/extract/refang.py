@@ -1,4 +1,4 @@
-"""Undoes what hides a value: typography, Markdown escapes and defanging.
+"""Undoes what hides a value: typography, escapes, defanging and line wraps.
 
 Each pattern opens with a literal or one character class, which `re` skips to at C speed.
 """
@@ -7,8 +7,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from threatweave.extract.escapes import markdown_escapes, string_escapes, syslog_escapes
 from threatweave.extract.offsets import Edit, Rewrite
-from threatweave.extract.wording import any_of
+from threatweave.extract.spelled import follows_mail_cue, spelled_out
+from threatweave.extract.wording import LINE_BREAK, any_of, before
 from threatweave.lexicons import lexicon
 
 _WORDS = lexicon("disguises")
@@ -32,12 +34,6 @@ _TYPOGRAPHY = re.compile(
 )
 _DASHES = dict.fromkeys("‐‑‒–—−﹣", "-")
 
-_BACKSLASHED = re.compile(r"\\[!-~]*+")
-_WINDOWS_PATH = re.compile(r"\\[A-Za-z0-9\\%$]|(?<=\b[A-Za-z]:)\\|(?<=[A-Za-z]%)\\(?!_)")
-_ESCAPE = re.compile(r"\\[-_.\[\](){}/@#&*+~=?]")
-_ESCAPED_UNDERSCORE = re.compile(r"\\_(?<!\\\\_)")
-_ESCAPED_IN_PATH = re.compile(r"\\_(?<!\\\\_)|\\\[(?=\.\\\])|\\\](?<=\\\[\.\\\])")
-
 _OPEN, _CLOSE = r"\[({<【（［", r"\])}>】）］"
 _DEFANGED = re.compile(
     rf"""[{_OPEN}\]。@\#](?:
@@ -59,17 +55,16 @@ _GAP_AFTER = re.compile(r"(?: |\r?\n|\*\*?)(?=[a-z0-9])")
 # Prose that speaks of the sign: "a dot (.) is added".
 _ASIDE = re.compile(r" \(\.\) (?!com\b|net\b|org\b|ru\b|[0-9]|[\w-]+ \(\.\))")
 _GAP_BEFORE = re.compile(r"(?<=[A-Za-z0-9])(?: |\r?\n|\*\*?)\Z")
-_MAIL_CUE = re.compile(
-    rf"(?i:{any_of(_WORDS['mail'])})[^\n/]{{0,30}}?"
-    rf"(?<![A-Za-z0-9._-])(?!{any_of(_WORDS['not_a_mailbox'])}\b)[A-Za-z0-9._-]+\Z"
+_BREAK = rf"(?:{LINE_BREAK}|<br ?/?>|[ ]{{0,2}}\r?\n\t{{1,4}})"
+_HYPHEN_WRAP = re.compile(
+    rf"-(?<=[A-Za-z0-9-]-){_BREAK}(?=(?:[a-z0-9.-]{{1,63}}+(?<=-){_BREAK}){{0,2}}"
+    r"(?![0-9.]{7}|www\.)[A-Za-z0-9][A-Za-z0-9_-]{0,62}+[.@][a-z0-9](?!\.\W))"
 )
-_SPELLED = re.compile(
-    rf"(?<![\w-])(?!{any_of(_WORDS['not_a_label'])} )"
-    r"[\w-]{1,63}+(?: (?:dot|DOT) [\w-]{1,63}){0,5}"
-    r" (?:dot|DOT) (?i:com|net|org|info|biz|io|ru|cn|de|uk|me|im|top|xyz|onion|[0-9]{1,3})\b"
-    rf"(?![ -]{any_of(_WORDS['after_prose_dot'])})"
+# Not the end of a URL's path, which is joined by what the URL looks like.
+_NAME_HEAD = re.compile(
+    r"(?:(?P<marked>://|@)|(?<![A-Za-z0-9_./\\=?&%-]))(?P<name>[A-Za-z0-9][A-Za-z0-9_.-]*+)\Z"
 )
-_SPELLED_DOT = re.compile(" (?:dot|DOT) ")
+_LEAD_IN = re.compile(any_of(_WORDS["lead_in"]))
 _DEFANG_MARK = re.compile(rf"[{_OPEN}\]。#]| @|\\\.| (?:dot|DOT) ")
 
 
@@ -81,25 +76,6 @@ def _typography(text: str) -> Iterator[Edit]:
             yield *match.span(), ""
         else:
             yield *match.span(), _DASHES.get(match[0]) or unicodedata.normalize("NFKC", match[0])
-
-
-def _escapes(text: str) -> Iterator[Edit]:
-    runs = [
-        (start, end, _WINDOWS_PATH.search(text, start, end) is not None)
-        for start, end in map(re.Match.span, _BACKSLASHED.finditer(text))
-    ]
-    # In C:\a\_b the backslash is an escape only if this text escapes underscores elsewhere.
-    is_markdown = "HKEY\\_" in text or any(
-        not is_path and _ESCAPED_UNDERSCORE.search(text, start, end) for start, end, is_path in runs
-    )
-    for start, end, is_path in runs:
-        if is_markdown or not is_path:
-            for match in (_ESCAPED_IN_PATH if is_path else _ESCAPE).finditer(text, start, end):
-                yield *match.span(), match[0][1]
-
-
-def _follows_mail_cue(text: str, position: int) -> bool:
-    return _MAIL_CUE.search(text, max(0, position - 80), position) is not None
 
 
 def _defanging(text: str) -> Iterator[Edit]:
@@ -119,20 +95,27 @@ def _defanging(text: str) -> Iterator[Edit]:
             yield start, end, match[0].replace("。", ".")
         else:
             start -= text[start] == "@"
-            if _follows_mail_cue(text, start):
+            if follows_mail_cue(text, start):
                 yield start, end, "@"
 
 
-def _spelled_out(text: str) -> Iterator[Edit]:
-    if " dot " not in text and " DOT " not in text:
-        return
-    for name in _SPELLED.finditer(text):
-        start = name.start()
-        word = text[max(0, start - 4) : start]
-        if word == " AT " or (word == " at " and _follows_mail_cue(text, start - 4)):
-            yield start - 4, start, "@"
-        for dot in _SPELLED_DOT.finditer(text, *name.span()):
-            yield *dot.span(), "."
+def _wrapped_names(text: str) -> Iterator[Edit]:
+    """Takes out the line break after a hyphen inside a host, a mailbox or a file's name."""
+    for match in _HYPHEN_WRAP.finditer(text):
+        head = _NAME_HEAD.search(text, max(0, match.start() - 100), match.start())
+        if not head:
+            continue
+        name = head["name"]
+        # A capitalised word that opens its line is a heading.
+        is_word = name.islower() or before(text, head.start(), 1) not in "\n"
+        if head["marked"] or "." in name or (is_word and not _LEAD_IN.fullmatch(name.lower())):
+            yield match.start() + 1, match.end(), ""
+
+
+_PASSES = (
+    *(_typography, string_escapes, syslog_escapes, markdown_escapes),
+    *(_defanging, spelled_out, _wrapped_names),
+)
 
 
 class Refanged:
@@ -142,7 +125,7 @@ class Refanged:
         # By far the most common edit, and one that moves nothing.
         self._original = self.text = original.replace("\u00a0", " ")
         self._rewrites: list[Rewrite] = []
-        for find_edits in (_typography, _escapes, _defanging, _spelled_out):
+        for find_edits in _PASSES:
             rewrite = Rewrite(self.text, find_edits(self.text))
             if rewrite.changed:
                 self._rewrites.insert(0, rewrite)

@@ -1,4 +1,4 @@
-"""Finds indicators and identifiers by rule: refang, recognise shapes, read cues, map back."""
+"""Finds indicators and identifiers by rule: refang, recognise shapes, read the words, map back."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -9,10 +9,21 @@ import re2
 from threatweave.domain.entities import Finding
 from threatweave.domain.rule_types import RULE_TYPES
 from threatweave.extract.allow import Allowed
+from threatweave.extract.captions.reader import apply_captions
 from threatweave.extract.cues.reader import apply_cues
+from threatweave.extract.hits import Hit, refuse_too_many
 from threatweave.extract.options import AllowList, RuleOptions
 from threatweave.extract.recognisers.addresses import IPV4, IPV6
-from threatweave.extract.recognisers.base import Hit, Scanner, refuse_too_many
+from threatweave.extract.recognisers.artefacts import (
+    ASN,
+    EXTENSION_ID,
+    JA4,
+    MAC,
+    MUTEX,
+    SSDEEP,
+    USER_AGENT,
+)
+from threatweave.extract.recognisers.base import Scanner
 from threatweave.extract.recognisers.catalogues import CVE, CWE, TECHNIQUE
 from threatweave.extract.recognisers.encoded import ENCODED, FINGERPRINT, SAMPLE_NAME
 from threatweave.extract.recognisers.mail import MAILBOX
@@ -20,6 +31,7 @@ from threatweave.extract.recognisers.names import DOTTED_NAME, PAGE_FURNITURE, Q
 from threatweave.extract.recognisers.paths import REGISTRY_KEY, SLASHED_PATH, WINDOWS_PATH
 from threatweave.extract.recognisers.phones import PHONE, PHONE_LINK
 from threatweave.extract.recognisers.profiles import PREFIXED_HANDLES
+from threatweave.extract.recognisers.purls import PURL
 from threatweave.extract.recognisers.urls import URL
 from threatweave.extract.refang import Refanged
 
@@ -29,10 +41,11 @@ def _scanner() -> Scanner:
     return Scanner(
         (
             *(URL, PAGE_FURNITURE, REGISTRY_KEY, WINDOWS_PATH, SLASHED_PATH, MAILBOX, IPV4, IPV6),
-            *(*PREFIXED_HANDLES, TECHNIQUE, FINGERPRINT, SAMPLE_NAME, DOTTED_NAME, QUOTED_FILE),
-            *(CVE, CWE, ENCODED, PHONE, PHONE_LINK),
+            *(*PREFIXED_HANDLES, PURL, MUTEX, USER_AGENT, MAC, SSDEEP, JA4, TECHNIQUE, FINGERPRINT),
+            *(SAMPLE_NAME, DOTTED_NAME, QUOTED_FILE, CVE, CWE, ASN, EXTENSION_ID, ENCODED),
+            *(PHONE, PHONE_LINK),
         ),
-        inner=Scanner((CVE, CWE, TECHNIQUE, IPV4, ENCODED)),
+        inner=Scanner((CVE, CWE, TECHNIQUE, IPV4, EXTENSION_ID, ENCODED)),
     )
 
 
@@ -48,7 +61,7 @@ class RuleExtractor:
     def find(self, text: str) -> list[Finding]:
         """Every mention, by start. A URL comes before the host and the handle inside it."""
         source = Refanged(text)
-        hits = apply_cues(source.text, _scanner().scan(source))
+        hits = apply_captions(source.text, apply_cues(source.text, _scanner().scan(source)))
         for hit in hits:
             hit.value = RULE_TYPES[hit.type].normalise(hit.value)
         if self._patterns:

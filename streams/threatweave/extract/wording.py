@@ -1,6 +1,7 @@
 """The alphabets that the rules know, and a lexicon's lists as regular expressions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 HAN = "\u3400-\u9fff"
 CYRILLIC = "\u0400-\u04ff"
@@ -25,3 +26,16 @@ def any_word(entries: Iterable[str]) -> str:
 
 def before(text: str, position: int, width: int) -> str:
     return text[position - width if position > width else 0 : position]
+
+
+def spans_of(pattern: Any, text: str) -> Iterator[tuple[int, str]]:
+    """The start and the text of each match of an RE2 pattern that was compiled from bytes."""
+    # Searching bytes and counting the characters here is several times faster than RE2's way.
+    encoded = text.encode(errors="replace")
+    byte = start = 0
+    for match in pattern.finditer(encoded):
+        first, last = match.span()
+        first += encoded.startswith(b"_", first)
+        start += len(encoded[byte:first].decode())
+        byte = first
+        yield start, encoded[first:last].decode()

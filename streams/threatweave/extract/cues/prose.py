@@ -4,7 +4,7 @@ import re
 
 from threatweave.extract.cues.values import RETYPED, Claims, is_distinctive
 from threatweave.extract.cues.words import PlatformWord
-from threatweave.extract.recognisers.base import Hit
+from threatweave.extract.hits import Hit
 from threatweave.extract.wording import CYRILLIC, HAN, any_of, any_word, before
 from threatweave.lexicons import lexicon
 
@@ -89,7 +89,7 @@ def _is_handle(claims: Claims, cue: PlatformWord, glue: re.Match[str], word: Hit
         return not cue.is_slang and (is_lower or _ENDS_LINE.match(text, word.end) is not None)
     if glue["noun"] and (glue[0][-1] in '"“`「' or " is " in glue[0]):
         return not cue.is_slang
-    if not is_lower or len(word.value) < 5 or _INFLECTED.search(word.value):
+    if not is_lower or len(word.value) < 5 or _INFLECTED.search(word.value.lower()):
         return False
     if _PERSONAL.search(before(text, cue.start, 14)) or ("." in word.value and not cue.is_slang):
         return True
@@ -120,7 +120,7 @@ def _distant(claims: Claims, cue: PlatformWord, limit: int) -> Hit | None:
     sentence = _SAME_SENTENCE.match(text, cue.end, min(limit, cue.end + _REACH))
     assert sentence
     end = sentence.end()
-    known = claims.hit_after(cue.end)
+    known = claims.known.after(cue.end)
     if known and known.start <= end:
         if _TURNS_AWAY.search(text, cue.end, known.start):
             return None

@@ -1,12 +1,13 @@
 """Joins what cues give away to what the recognisers found."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from threatweave.extract.cues.prose import read_after, read_before, read_nearby
 from threatweave.extract.cues.tables import Tables
 from threatweave.extract.cues.values import Claims
 from threatweave.extract.cues.words import PlatformWord, find_cues
-from threatweave.extract.recognisers.base import Hit
+from threatweave.extract.hits import Hit
 
 _WITH_MENTIONS = ("telegram", "twitter", "instagram", "discord")
 _MENTION_REACH = 100
@@ -26,7 +27,7 @@ def _read_mentions(claims: Claims, cues: Sequence[PlatformWord]) -> None:
 def apply_cues(text: str, hits: list[Hit]) -> list[Hit]:
     """Adds handles and national numbers, and retypes hits such as a mailbox after `Jabber:`."""
     claims = Claims(text, hits)
-    cues = [cue for cue in find_cues(text) if not claims.hit_at(cue.start)]
+    cues = [cue for cue in find_cues(text) if not claims.known.at(cue.start)]
     named = [cue for cue in cues if not cue.is_implied]
     # The surest readings claim first.
     looking_ahead = [cue for cue in named if not read_before(claims, cue)]
@@ -48,4 +49,5 @@ def apply_cues(text: str, hits: list[Hit]) -> list[Hit]:
         return hits
     claimed = claims.by_start.values()
     ends = {hit.end for hit in claimed}
-    return [*(hit for hit in hits if hit.end not in ends), *claimed]
+    kept = (hit for hit in hits if hit.end not in ends)
+    return sorted((*kept, *claimed), key=attrgetter("start"))

@@ -4,42 +4,18 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import NamedTuple
 
 from threatweave.extract.cues.values import Claims
 from threatweave.extract.cues.words import PlatformWord
+from threatweave.extract.layout import Cell, cells_of, delimiter_of, line_end, rows_below
 
-# Aligned columns come last: two spaces also occur inside the cells of other tables.
-_DELIMITERS = tuple(map(re.compile, (r"\t", r"[|｜│]", ";", r",(?! )", r"  +")))
-_PADDING = " \r\"'`*"
-_RULE = re.compile(r"[-=+|:│─┼ \t\r]+")
 _VALUE_LIKE = re.compile(r"@|[0-9]{5}|[A-Za-z]_?[0-9]{2}|_[0-9]")
 _AFTER_VALUE = re.compile(r"\Z| ?[(（<,/]")
 _LONGEST_HEADING = 24
 
 
-class _Cell(NamedTuple):
-    start: int
-    end: int
-
-
-def _cells(text: str, start: int, end: int, delimiter: re.Pattern[str]) -> list[_Cell]:
-    cells = []
-    for stop, resume in (*map(re.Match.span, delimiter.finditer(text, start, end)), (end, end)):
-        content = text[start:stop].lstrip(_PADDING)
-        first = stop - len(content)
-        cells.append(_Cell(first, first + len(content.rstrip(_PADDING))))
-        start = resume
-    return cells
-
-
-def _line_end(text: str, position: int) -> int:
-    end = text.find("\n", position)
-    return len(text) if end < 0 else end
-
-
 def _headings(
-    text: str, cells: Sequence[_Cell], cues: Sequence[PlatformWord]
+    text: str, cells: Sequence[Cell], cues: Sequence[PlatformWord]
 ) -> dict[int, PlatformWord]:
     """The cues that fill a cell, by column."""
     headings: dict[int, PlatformWord] = {}
@@ -60,7 +36,7 @@ def _lines(
     first = end = 0
     while first < len(cues):
         start = text.rfind("\n", end, cues[first].start) + 1
-        end = _line_end(text, cues[first].start)
+        end = line_end(text, cues[first].start)
         last = bisect_left(cues, end, first + 1, key=attrgetter("start"))
         yield start, end, cues[first:last]
         first = last
@@ -78,46 +54,32 @@ class Tables:
     def read(self) -> None:
         text = self._text
         for start, end, cues in _lines(self._cues, text):
-            delimiter = next((each for each in _DELIMITERS if each.search(text, start, end)), None)
+            delimiter = delimiter_of(text, start, end)
             if not delimiter:
                 continue
-            cells = _cells(text, start, end, delimiter)
+            cells = cells_of(text, start, end, delimiter)
             if not (headings := _headings(text, cells, cues)):
                 continue
             is_header = start >= self._rows_end and not _VALUE_LIKE.search(text, start, end)
-            rows = self._rows_below(end, delimiter, len(cells))
+            rows = rows_below(text, end, delimiter, len(cells))
             if not (is_header and self._read_columns(headings, rows)):
                 self._read_row(headings, cells)
 
-    def _rows_below(
-        self, end: int, delimiter: re.Pattern[str], width: int
-    ) -> Iterator[list[_Cell]]:
-        text = self._text
-        while end < len(text):
-            start, end = end + 1, _line_end(text, end + 1)
-            if _RULE.fullmatch(text, start, end) and "-" in text[start:end]:
-                continue
-            row = _cells(text, start, end, delimiter)
-            # Only with tabs is a row of another length still a row.
-            if len(row) != width and (delimiter is not _DELIMITERS[0] or len(row) == 1):
-                return
-            yield row
-            self._rows_end = end
-
-    def _read_columns(self, headings: dict[int, PlatformWord], rows: Iterator[list[_Cell]]) -> bool:
+    def _read_columns(self, headings: dict[int, PlatformWord], rows: Iterator[list[Cell]]) -> bool:
         """Claims the cells under the headings, down to the next row of headings."""
         found = False
         for row in rows:
             cells = [(headings[index], cell) for index, cell in enumerate(row) if index in headings]
             if any(self._is_heading(cell) for _, cell in cells):
                 break
+            self._rows_end = row[-1].end
             first = next((cell for cell in row if cell.start < cell.end), None)
             for cue, cell in cells:
                 # A plain word in the first column may be the next row's heading.
                 found |= self._claim(cue, cell, plain=cell != first or found or len(headings) > 1)
         return found
 
-    def _read_row(self, headings: dict[int, PlatformWord], cells: Sequence[_Cell]) -> None:
+    def _read_row(self, headings: dict[int, PlatformWord], cells: Sequence[Cell]) -> None:
         """Claims all that follows a row's heading, or the cell next to a cue in a later column."""
         row = [(headings.get(i), cell) for i, cell in enumerate(cells) if cell.start < cell.end]
         for index, (cue, _) in enumerate(row):
@@ -134,10 +96,10 @@ class Tables:
             if index == 1 and not found and "@" in self._text[first.start : first.end]:
                 self._claim(cue, first, plain=False)
 
-    def _is_heading(self, cell: _Cell) -> bool:
+    def _is_heading(self, cell: Cell) -> bool:
         return cell.start in self._cue_starts and not _VALUE_LIKE.search(self._text, *cell)
 
-    def _claim(self, cue: PlatformWord, cell: _Cell, *, plain: bool) -> bool:
+    def _claim(self, cue: PlatformWord, cell: Cell, *, plain: bool) -> bool:
         if cell.start == cell.end:
             return False
         hit = self._claims.read(cue.type, cell.start, plain=plain and not cue.is_slang)

@@ -1,11 +1,10 @@
 """Whether the text at a place is a value of the type that a cue asks for."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
 
 from threatweave.domain.entities import IDENTIFIER_TYPES
-from threatweave.extract.recognisers.base import Hit
+from threatweave.extract.hits import Hit, HitIndex
 from threatweave.extract.recognisers.phones import read_national
 from threatweave.extract.recognisers.profiles import HANDLE_END, HANDLE_SHAPES
 from threatweave.extract.wording import any_of
@@ -44,35 +43,21 @@ class Claims:
     def __init__(self, text: str, hits: Sequence[Hit]) -> None:
         self.text = text
         self.by_start: dict[int, Hit] = {}
-        self._outer: list[Hit] = []
-        for hit in hits:
-            if not self._outer or hit.start >= self._outer[-1].end:
-                self._outer.append(hit)
-        self._starts = [hit.start for hit in self._outer]
-
-    def hit_at(self, position: int) -> Hit | None:
-        """The value that a recogniser found around a position."""
-        index = bisect_right(self._starts, position) - 1
-        return self._outer[index] if index >= 0 and position < self._outer[index].end else None
-
-    def hit_after(self, position: int) -> Hit | None:
-        index = bisect_right(self._starts, position - 1)
-        return self._outer[index] if index < len(self._outer) else None
+        self.known = HitIndex(hits)
 
     def has_contact_near(self, word: Hit) -> bool:
-        index = bisect_right(self._starts, word.start)
         return any(
             hit.type in IDENTIFIER_TYPES and word.start - 80 < hit.end < word.end + 120
-            for hit in self._outer[max(0, index - 1) : index + 1]
+            for hit in self.known.around(word.start)
         )
 
     def read(self, kind: str, position: int, *, plain: bool) -> Hit | None:
         """The value at a position. With `plain`, a word of letters alone may be a handle."""
-        known = self.hit_at(position + self.text.startswith("@", position))
+        known = self.known.at(position + self.text.startswith("@", position))
         if kind in RETYPED:
             if not known or known.type not in RETYPED[kind]:
                 return None
-            value = known.value.removeprefix("0x") if known.type == "ethereum" else known.value
+            value = known.value[2:] if known.type == "ethereum" else known.value
             return Hit(kind, value, known.start, known.end)
         if kind == "phone":
             return None if known else read_national(self.text, position)
@@ -96,7 +81,7 @@ class Claims:
                     or (plain and len(handle) > 2 and handle.lower() not in _ORDINARY)
                 )
             )
-        return Hit(kind, handle.lower(), position, match.end()) if is_valid else None
+        return Hit(kind, handle, position, match.end()) if is_valid else None
 
     def add(self, hit: Hit) -> None:
         self.by_start.setdefault(hit.start, hit)

@@ -8,7 +8,7 @@ from typing import Any
 import re2
 from msgspec import Struct
 
-from threatweave.extract.wording import CYRILLIC, any_of
+from threatweave.extract.wording import CYRILLIC, any_of, spans_of
 from threatweave.lexicons import lexicon
 
 _LETTER = re.compile(f"[A-Za-z{CYRILLIC}]")
@@ -65,15 +65,8 @@ def _entry(written: str) -> tuple[str, int] | None:
 
 def find_cues(text: str) -> Iterator[PlatformWord]:
     pattern, meanings = _lexicon()
-    # Searching bytes and counting the characters here is several times faster than RE2's way.
-    encoded = text.encode(errors="replace")
-    byte = start = 0
-    for match in pattern.finditer(encoded):
-        first, last = match.span()
-        first += encoded.startswith(b"_", first)
-        start += len(encoded[byte:first].decode())
-        byte = first
-        if not (entry := _entry(encoded[first:last].decode().lower())):
+    for start, written in spans_of(pattern, text):
+        if not (entry := _entry(written.lower())):
             continue
         word, end = entry[0], start + entry[1]
         # RE2 knows the edges of ASCII words only.

@@ -2,7 +2,8 @@
 
 import re
 
-from threatweave.extract.recognisers.base import Hit, Recogniser
+from threatweave.extract.hits import Hit
+from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.hosts import IPV4_SHAPE, normal_ipv4, normal_ipv6
 from threatweave.extract.recognisers.urls import read_schemeless
 from threatweave.extract.refang import Refanged
@@ -64,7 +65,7 @@ def _read_ipv4(source: Refanged, match: re.Match[str]) -> list[Hit]:
         return []
     if (length := _PREFIX_LENGTH.match(text, end)) and int(length[1]) <= 32:
         return [Hit("cidr", f"{address}/{int(length[1])}", start, length.end())]
-    return read_schemeless(text, Hit("ipv4", address, start, end))
+    return read_schemeless(source, Hit("ipv4", address, start, end))
 
 
 def _read_ipv6(source: Refanged, match: re.Match[str]) -> list[Hit]:

@@ -5,33 +5,20 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import re2
-from msgspec import Struct
 
-from threatweave.domain.errors import BadInputError
+from threatweave.extract.hits import Hit, refuse_too_many
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import LETTER
-
-MAX_FINDINGS = 250_000
 
 # What any value starts with. Other characters are passed over without trying each pattern.
 # A Markdown link opens with all of the last three, and seldom with a value there.
 _FIRST = rf"[{LETTER}_\\/~$%:+.]|\([/.#d]|!\[[\w .-]{{1,80}}\.|\[[Hh]"
-# Most long hex in a URL is a cache key. These places name a sample, a wallet or a weakness.
+# Most long hex in a URL is a cache key. These places name a sample, a wallet, a browser
+# extension or a weakness.
 _NAMED_INSIDE = re.compile(
     r"[/Cc](?:(?<=/)(?:files?|samples?|analysis|address|techniques)/(?=[A-Za-z0-9]++(?![.-]))"
-    r"|(?<!/)(?=[Vv][Ee]-)(?P<cve>))"
+    r"|(?<=/)(?=[a-p]{32}\b)|(?<!/)(?=[Vv][Ee]-)(?P<cve>))"
 )
-
-
-class Hit(Struct, gc=False):
-    """A value, and its span in the refanged text."""
-
-    type: str
-    value: str
-    start: int
-    end: int
-    defanged: bool = False
-    """Set where refanging cannot tell, as for an hxxp scheme."""
 
 
 class Recogniser(NamedTuple):
@@ -43,12 +30,6 @@ class Recogniser(NamedTuple):
     """Validates and normalises a match, and may read on past it. The longest hit comes first."""
     may_hide: bool = False
     """Whether a match can hold another value, as `1.CVE-2024-3400` and a sandbox's URL do."""
-
-
-def refuse_too_many(hits: Sequence[Hit]) -> None:
-    if len(hits) > MAX_FINDINGS:
-        message = f"the document is past the limit of {MAX_FINDINGS:,} findings"
-        raise BadInputError(message, "too_large")
 
 
 class Scanner:

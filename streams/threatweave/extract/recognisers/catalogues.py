@@ -2,7 +2,8 @@
 
 import re
 
-from threatweave.extract.recognisers.base import Hit, Recogniser
+from threatweave.extract.hits import Hit
+from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import LINE_BREAK
 
@@ -22,7 +23,7 @@ def _read_cwe(source: Refanged, match: re.Match[str]) -> list[Hit]:
 
 
 def _read_technique(_: Refanged, match: re.Match[str]) -> list[Hit]:
-    return [Hit("attack_technique", match[0].upper().replace("/", "."), *match.span())]
+    return [Hit("attack_technique", match[0].replace("/", "."), *match.span())]
 
 
 CVE = Recogniser("(?i:c[vw]e)", "[Cc][Vv][Ee](?![A-Za-z])", _read_cve)

@@ -77,3 +77,18 @@ def is_onion_v3(label: str) -> bool:
 def is_tox(digits: str) -> bool:
     raw = bytes.fromhex(digits)
     return reduce(xor, raw[0::2]) == 0 == reduce(xor, raw[1::2])
+
+
+def is_xrp(address: str) -> bool:
+    """A classic address, or an X-address, which holds a destination tag as well."""
+    try:
+        payload = base58.b58decode_check(address, alphabet=base58.XRP_ALPHABET)
+    except ValueError:
+        return False
+    return (len(payload), payload[0]) in ((21, 0x00), (31, 0x05))
+
+
+def is_solana(address: str) -> bool:
+    """There is no checksum: an address is any 32 bytes."""
+    is_mixed = address not in (address.lower(), address.upper()) and not address.isalpha()
+    return is_mixed and len(base58.b58decode(address)) == 32

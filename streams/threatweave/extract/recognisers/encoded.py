@@ -2,8 +2,9 @@
 
 import re
 
+from threatweave.extract.hits import Hit
 from threatweave.extract.recognisers import checksums
-from threatweave.extract.recognisers.base import Hit, Recogniser
+from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import LINE_BREAK, any_of, before
@@ -21,6 +22,7 @@ _SHAPE = re.compile(
     r"(?P<hex>[0-9a-fA-F]+)|0[xX](?P<ethereum>[0-9a-fA-F]{40})"
     r"|(?P<segwit>(?i:(?:bc|ltc)1[02-9ac-hj-np-z]{11,87}))"
     r"|(?P<base58>[13LMT][1-9A-HJ-NP-Za-km-z]{25,34})"
+    r"|(?P<xrp>r[1-9A-HJ-NP-Za-km-z]{24,34}|X[1-9A-HJ-NP-Za-km-z]{46})|(?P<tlsh>[Tt]1[0-9a-fA-F]{70})"
     r"|(?P<monero>[48][1-9A-HJ-NP-Za-km-z]{94}(?:[1-9A-HJ-NP-Za-km-z]{11})?)"
 )
 _NEXT_PIECE = re.compile(
@@ -46,19 +48,23 @@ def _identify(run: str) -> tuple[str, str] | None:
     match shape and shape.lastgroup:
         case "hex" if not run.isdigit() and not run.isalpha():
             if len(run) in _HASHES:
-                return _HASHES[len(run)], run.lower()
+                return _HASHES[len(run)], run
             if len(run) == 66 and run.startswith("05"):
-                return "session", run.lower()
+                return "session", run
             if len(run) == 76 and checksums.is_tox(run):
-                return "tox", run.lower()
+                return "tox", run
         case "ethereum" if checksums.is_ethereum(run[2:]):
-            return "ethereum", run.lower()
+            return "ethereum", run
         case "segwit" if checksums.is_segwit(run):
             return "bitcoin" if run[0] in "bB" else "litecoin", run
         case "base58" if (version := checksums.base58check_version(run)) in _BASE58_VERSIONS:
             return _BASE58_VERSIONS[version], run
         case "monero" if checksums.is_monero(run):
             return "monero", run
+        case "xrp" if checksums.is_xrp(run):
+            return "xrp", run
+        case "tlsh":
+            return "tlsh", run
     return None
 
 

@@ -9,32 +9,64 @@ from publicsuffixlist import PSLFILE, PublicSuffixList
 
 from threatweave.extract.recognisers.checksums import is_onion_v3
 from threatweave.extract.recognisers.vocabulary import UNLISTED_SUFFIXES
+from threatweave.extract.wording import LETTER, any_of
 
 OCTET = "(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]{1,2})"
 IPV4_SHAPE = rf"{OCTET}(?:\.{OCTET}){{3}}"
 
 _IPV4 = re.compile(IPV4_SHAPE)
 _ONION = re.compile(r"(?:[a-z0-9-]+\.)*([a-z2-7]{56}|[a-z2-7]{16})\.onion")
-# Subdomains may hold underscores, as _dmarc does. A registered name may not.
-_DOMAIN = re.compile(r"(?:[\w-]{1,63}+\.)*(?=[\w-]++\.)[^._-][^._]{0,62}+(?<!-)\.[\w-]{2,63}")
+# Subdomains may hold underscores, as _dmarc does. A registered name may not. The vowel signs of
+# Indic scripts are no \w.
+_DOMAIN = re.compile(
+    r"(?=[\w.\u0900-\u0e7f\u1b00-\u1b7f-]++\Z)"
+    r"(?:[^.]{1,63}+\.)*[^._-][^._]{0,62}+(?<!-)\.[^.]{2,63}"
+)
+_SPACED = re.compile(f"[{LETTER}.*!-]+")
+
+
+@cache
+def _rules() -> list[str]:
+    """Those of the Public Suffix List that registries run, in Unicode and in Punycode."""
+    # The library would put every rule through IDNA, which takes a tenth of a cold start.
+    icann = Path(PSLFILE).read_text(encoding="utf-8").partition("===END ICANN DOMAINS")[0]
+    rules = [line for line in icann.splitlines() if line and not line.startswith("//")]
+    return rules + [rule.encode("idna").decode() for rule in rules if not rule.isascii()]
 
 
 @cache
 def _suffixes() -> PublicSuffixList:
-    # The library would put every rule through IDNA, which takes a tenth of a cold start.
-    icann = Path(PSLFILE).read_text(encoding="utf-8").partition("===END ICANN DOMAINS")[0]
-    rules = [line for line in icann.splitlines() if not line.startswith("//")]
-    rules += [rule.encode("idna").decode() for rule in rules if not rule.isascii()]
-    return PublicSuffixList(rules, accept_unknown=False, accept_encoded_idn=False)
+    return PublicSuffixList(_rules(), accept_unknown=False, accept_encoded_idn=False)
+
+
+@cache
+def _top_level_domains() -> frozenset[str]:
+    """Some, such as za, have no rule of their own."""
+    return UNLISTED_SUFFIXES.union(rule.rpartition(".")[2] for rule in _rules())
+
+
+@cache
+def _second_levels() -> frozenset[str]:
+    """The rules such as co.uk and *.ck."""
+    return frozenset(rule for rule in _rules() if rule[-3:-2] == "." and rule.count(".") == 1)
+
+
+@cache
+def _unspaced_suffix() -> re.Pattern[str]:
+    rules = [rule for rule in _rules() if not rule.isascii() and not _SPACED.fullmatch(rule)]
+    return re.compile(rf"\.{any_of(map(re.escape, sorted(rules, key=len, reverse=True)))}")
+
+
+def end_of_suffix(text: str, end: int) -> int:
+    """Takes a host on through a suffix in a script that has no spaces to end it, if one follows."""
+    if not text.startswith(".", end) or text[end + 1 : end + 2].isascii():
+        return end
+    suffix = _unspaced_suffix().match(text, end)
+    return suffix.end() if suffix else end
 
 
 def is_public_suffix(name: str) -> bool:
     return bool(_suffixes().is_public(name))
-
-
-@lru_cache(maxsize=2048)
-def _is_top_level(label: str) -> bool:
-    return label in UNLISTED_SUFFIXES or _suffixes().publicsuffix(f"a.{label}") is not None
 
 
 def host_type(host: str) -> str | None:
@@ -50,12 +82,11 @@ def _short_host_type(host: str) -> str | None:
     if suffix == "onion":
         onion = _ONION.fullmatch(host)
         return "onion" if onion and (len(onion[1]) == 16 or is_onion_v3(onion[1])) else None
-    if not _is_top_level(suffix) or not _DOMAIN.fullmatch(host):
+    if suffix not in _top_level_domains() or not _DOMAIN.fullmatch(host):
         return None
     # A suffix such as co.uk is nobody's domain.
-    return (
-        None if len(suffix) == 2 and host.count(".") == 1 and is_public_suffix(host) else "domain"
-    )
+    may_be_suffix = host in _second_levels() or f"*.{suffix}" in _second_levels()
+    return None if may_be_suffix and host.count(".") == 1 and is_public_suffix(host) else "domain"
 
 
 def normal_ipv4(address: str) -> str:

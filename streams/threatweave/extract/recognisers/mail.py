@@ -2,8 +2,9 @@
 
 import re
 
-from threatweave.extract.recognisers.base import Hit, Recogniser
-from threatweave.extract.recognisers.hosts import host_type
+from threatweave.extract.hits import Hit
+from threatweave.extract.recognisers.base import Recogniser
+from threatweave.extract.recognisers.hosts import end_of_suffix, host_type
 from threatweave.extract.recognisers.names import without_glued_word
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import LETTER, any_of
@@ -19,6 +20,7 @@ _LOGIN = re.compile(r"\b(?:ssh|scp|sftp)(?: -\w(?: [^\s@]+)?)* \Z")
 def _read_mailbox(source: Refanged, match: re.Match[str]) -> list[Hit]:
     start = match.start()
     user, _, written_host = match[0].partition("@")
+    written_host += source.text[match.end() : end_of_suffix(source.text, match.end())]
     written_host = without_glued_word(written_host)
     host, end = written_host.lower(), start + len(user) + 1 + len(written_host)
     kind = host_type(host)
@@ -30,13 +32,13 @@ def _read_mailbox(source: Refanged, match: re.Match[str]) -> list[Hit]:
     if kind == "ipv4" or user == "git" or _LOGIN.search(source.text, max(0, start - 60), start):
         return [Hit(kind, host, end - len(written_host), end)]
     kind = "jabber" if _JABBER_SERVER.fullmatch(host) else "email"
-    return [Hit(kind, f"{user.lower()}@{host}", start, end)]
+    return [Hit(kind, f"{user}@{host}", start, end)]
 
 
 MAILBOX = Recogniser(
     r"[\w?]@[\w?]",
     r"[A-Za-z0-9](?=[A-Za-z0-9_%+.'-]{0,63}+@)"
     rf"(?>(?:[A-Za-z0-9_%+-]|\.(?!\.)|'(?<=\b[OoDd]')){{0,63}})"
-    rf"@[{LETTER}-]++(?:\.[{LETTER}][{LETTER}-]*+)+",
+    rf"@[{LETTER}-]++(?:(?:\.[{LETTER}][{LETTER}-]*+)+|(?=\.[^ -~]))",
     _read_mailbox,
 )

@@ -2,9 +2,11 @@
 
 import re
 
+from threatweave.extract.hits import Hit
 from threatweave.extract.recognisers import vocabulary as words
-from threatweave.extract.recognisers.base import Hit, Recogniser
-from threatweave.extract.recognisers.hosts import host_type, is_public_suffix
+from threatweave.extract.recognisers.base import Recogniser
+from threatweave.extract.recognisers.hosts import end_of_suffix, host_type, is_public_suffix
+from threatweave.extract.recognisers.paths import read_app_bundle
 from threatweave.extract.recognisers.urls import read_schemeless
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import HAN, LETTER, any_of, any_word, before
@@ -27,6 +29,7 @@ _QUOTES = {'"': '"', "”": "“", "》": "《", "」": "「", "`": "`", "’": 
 _CHINESE_STEM = re.compile(
     rf"(?<=[ \t\n：])(?:(?!{any_of(_WORDS['not_in_stem'])})[{HAN}]){{1,10}}\Z"
 )
+_ELIDED = re.compile(r"(?<![\w'’.=-])[A-Za-z0-9][\w-]+['’]\Z|(?<=\s)[OLDld]['’]\Z", re.ASCII)
 _TITLE = re.compile(
     rf"(?=[A-Z0-9А-Я{HAN}])(?!.* -\w|.*\.\w+[ ,])"
     rf"(?:[^\s\\/:*?<>|=，。；：\x00-\x1f\ud800-\udfff]++ ?){{1,8}}"
@@ -77,6 +80,8 @@ def _is_domain(text: str, host: Hit) -> bool:
         return False
     if suffix == "com":
         return True
+    if "." in stem and is_public_suffix(name[stem.rindex(".") + 1 :]) and written.islower():
+        return True
     is_country = len(suffix) == 2 and suffix not in words.WORD_SUFFIXES
     is_common = is_country or suffix in words.COMMON_SUFFIXES
     has_host_shape = not stem.isalpha() and not stem.isdigit()
@@ -113,6 +118,8 @@ def _quoted_start(text: str, start: int, end: int) -> int:
         quote = text.rfind(opening, max(0, start - 80), start)
         if 0 <= quote < start - 1 and _TITLE.fullmatch(text, quote + 1, start):
             return quote + 1
+    if text[start - 1 : start] in ("'", "’") and (word := _ELIDED.search(before(text, start, 40))):
+        return start - len(word[0])
     if text[start] == "." and text[end : end + 1] in " \r\n\t":
         stem = _CHINESE_STEM.search(text, max(0, start - 12), start)
         return stem.start() if stem else start
@@ -132,17 +139,24 @@ def _read_file_name(text: str, start: int, end: int, name: str) -> list[Hit]:
 def _read_name(source: Refanged, match: re.Match[str]) -> list[Hit]:
     text, start = source.text, match.start()
     written = without_glued_word(match[0])
+    if (end := end_of_suffix(text, match.end())) > match.end():
+        # A full stop before a Chinese word looks the same, so only defanging tells.
+        written = text[start:end] if source.is_defanged(match.end(), end) else written
+    if "." not in written:
+        return []
     if match[0].endswith("_"):
         emphasis = len(written) - len(written.lstrip("_"))
         start, written = start + emphasis, written[emphasis:]
     name, end = written.lower(), start + len(written)
+    if name.endswith(".app") and (path := read_app_bundle(text, start, end)):
+        return [path]
     is_file = name.rpartition(".")[2] in words.FILE_EXTENSIONS
     kind = host_type(name)
     if kind in ("domain", "onion"):
         host = Hit(kind, name, start, end, source.is_defanged(start, end))
         if not is_file or not _is_file(text, host):
             is_host = kind == "onion" or host.defanged or _is_domain(text, host)
-            return read_schemeless(text, host) if is_host else []
+            return read_schemeless(source, host) if is_host else []
     return _read_file_name(text, start, end, name) if is_file else []
 
 
@@ -155,9 +169,11 @@ def _read_extension(source: Refanged, match: re.Match[str]) -> list[Hit]:
 
 # A name goes on through `_` and `-`, so one that starts after them was tried already.
 DOTTED_NAME = Recogniser(
-    r"\w\.\w[\w?-]|\?\.[a-z?]",
+    r"\w\.\w[\w?-]|\?\.[a-z?]|[a-z]\.\?",
     rf"[{LETTER}_](?<![{LETTER}][_-].)(?<![{LETTER}_].)[{LETTER}_-]{{0,160}}+"
-    rf"(?:\.[A-Za-z0-9_][A-Za-z0-9_-]*+(?![{LETTER}]*+\.\w)|\.[{LETTER}_][{LETTER}_-]*+)+",
+    rf"(?:(?:\.[A-Za-z0-9_][A-Za-z0-9_-]*+(?![À-ÿ]|[{LETTER}-]*+\.\w)"
+    rf"|\.[{LETTER}_][{LETTER}_-]*+)+"
+    r"|(?<=[a-z])(?=\.[^\x00-~]))",
     _read_name,
     may_hide=True,
 )

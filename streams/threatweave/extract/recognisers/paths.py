@@ -2,7 +2,8 @@
 
 import re
 
-from threatweave.extract.recognisers.base import Hit, Recogniser
+from threatweave.extract.hits import Hit
+from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.recognisers.vocabulary import FILE_EXTENSIONS
 from threatweave.extract.refang import Refanged
@@ -13,6 +14,7 @@ _WORDS = lexicon("value_contexts")
 _CHARACTER = rf"[{LETTER}_.$~%#@+&!-]"
 _WORD = (
     rf"(?>(?:{_CHARACTER}++|\{{[\w -]{{1,60}}+\}}|<[\w -]{{1,40}}+>(?=[\\.])"
+    r"|(?<=[A-Za-z])['’](?=[A-Za-z][\w -]{0,40}[\\.]\w)"
     rf"|\[[\w -]{{1,40}}+\](?!\()"
     r"|\((?:x86|X86|[0-9]{1,2}|Default)\)|\*(?=\.\w|\\))+)"
 )
@@ -30,10 +32,13 @@ _UP_TO_QUOTE = re.compile(rf"(?: (?![-/%]){_WORD}){{1,6}}(?=[\"”`'’])")
 _CAPITALISED_FILE = re.compile(r"(?: [A-Z0-9(][\w()-]*+){1,3}\.([A-Za-z0-9]{2,4})\b")
 _KNOWN_ENDING = re.compile(any_of(_WORDS["spaced_ending"]))
 _UNIX_ROOTS = any_of(_WORDS["unix_root"])
-_UNIX_REST = re.compile(
-    rf"(?:/(?:Application Support"
-    rf"|(?:[{LETTER}_.$~%@+-]++|\$?\{{\w{{1,40}}\}}|<\w{{1,40}}>|\*(?=[./]))+))+/?"
+_UNIX_WORD = rf"(?:[{LETTER}_.$~%@+-]++|\$?\{{\w{{1,40}}\}}|<\w{{1,40}}>|\*(?=[./])|\\ )++"
+# Spaces belong to a folder if its words are capitalised and a slash follows, or if it is an app.
+_UNIX_FOLDER = (
+    rf"[A-Z0-9][\w.+-]*+(?<!\.[a-z]{{3}})(?: [A-Z0-9(][\w.+()-]*+){{1,3}}(?<![.])(?=/[\w.])"
+    rf"|[A-Za-z0-9][\w+-]*+(?: (?!{_PROSE})[\w+()-]++){{1,4}}\.app\b"
 )
+_UNIX_REST = re.compile(rf"(?:/(?:{_UNIX_FOLDER}|Application Support|{_UNIX_WORD}))+/?")
 
 
 def _windows_end(text: str, start: int, root_end: int) -> int:
@@ -78,6 +83,15 @@ def _read_slashed_path(source: Refanged, match: re.Match[str]) -> list[Hit]:
         return []
     path = match[0] + rest[0].rstrip(".")
     return [Hit("file_path", path, match.start(), match.start() + len(path))]
+
+
+def read_app_bundle(text: str, start: int, end: int) -> Hit | None:
+    """`Name.app/Contents/MacOS/name` is a path, though app is a top-level domain."""
+    rest = _UNIX_REST.match(text, end)
+    if not rest or not rest[0].startswith("/Contents"):
+        return None
+    end += len(rest[0].rstrip("."))
+    return Hit("file_path", text[start:end], start, end)
 
 
 _VARIABLE = r"%[A-Za-z][A-Za-z0-9_()]{2,30}+%|\$(?i:env):[A-Za-z]{3,20}+"

@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from threatweave.extract.recognisers.base import Hit, Recogniser
+from threatweave.extract.hits import Hit
+from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.hosts import IPV4_SHAPE
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import CYRILLIC, HAN

@@ -3,7 +3,8 @@
 import re
 from urllib.parse import unquote
 
-from threatweave.extract.recognisers.base import Hit, Recogniser
+from threatweave.extract.hits import Hit
+from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.phones import international
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import HAN, before
@@ -84,7 +85,7 @@ def _prefixed(kind: str, trigger: str, prefix: str) -> Recogniser:
     group = f"{kind}_handle"
 
     def read(_: Refanged, match: re.Match[str]) -> list[Hit]:
-        return [Hit(kind, match[group].lower(), *match.span(group))]
+        return [Hit(kind, match[group], *match.span(group))]
 
     return Recogniser(trigger, f"{prefix}(?P<{group}>{HANDLE_SHAPES[kind]}){HANDLE_END}", read)
 
