@@ -6,7 +6,15 @@ import pytest
 from rich.console import Console
 from selectolax.lexbor import LexborHTMLParser
 
-from tests.export.builders import GLIMMER, STORY, campaign_report, enrichment, html_page, named
+from tests.export.builders import (
+    GLIMMER,
+    STORY,
+    campaign_report,
+    enrichment,
+    html_page,
+    named,
+    whole_report,
+)
 from threatweave.cli.render import TableSink
 from threatweave.export.diagram import Diagram
 from threatweave.export.overview import Overview
@@ -41,6 +49,10 @@ def test_without_relations_the_names_are_shown_as_merely_named():
     report = enrichment(named("threat_actor", "APT28"), named("location", "Poland"))
     assert answers(report) == {"Who": ["APT28"]}
     assert "APT28 (named)" in terminal(report)
+
+
+def test_names_of_one_known_group_are_one_answer():
+    assert "Fancy Bear (also Sofacy)" in terminal(whole_report())
 
 
 def test_indicators_stand_by_family_and_role():

@@ -4,11 +4,13 @@ The terminal and the page both open with it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from threatweave.domain.documents import Span
+from threatweave.domain.entities import Ref
 from threatweave.domain.events import Entity, Relation, RelationEnd
+from threatweave.export.listing import sure_ref
 from threatweave.export.wording import role_phrase
 
 ACTOR_TYPES = ("threat_actor", "campaign")
@@ -43,12 +45,21 @@ def end_of(entity: Entity) -> RelationEnd:
     return RelationEnd(entity.type, entity.value)
 
 
+def _known_aliases(entities: Sequence[Entity]) -> Iterator[tuple[RelationEnd, RelationEnd]]:
+    """Names that are one entry of a knowledge base, such as APT28 and Fancy Bear."""
+    first: dict[tuple[str, Ref], RelationEnd] = {}
+    for entity in entities:
+        if entity.refs and (known := sure_ref(entity.refs)):
+            yield first.setdefault((entity.type, known), end_of(entity)), end_of(entity)
+
+
 class Overview:
     def __init__(self, entities: Sequence[Entity], relations: Sequence[Relation]) -> None:
         self._entities = {end_of(entity): entity for entity in entities}
         self._aliases: dict[RelationEnd, list[Entity]] = {}
         self._main: dict[RelationEnd, Entity] = {}
-        self._join_aliases(relation for relation in relations if relation.type == "alias-of")
+        stated = [(found.source, found.target) for found in relations if found.type == "alias-of"]
+        self._join_aliases([*stated, *_known_aliases(entities)])
         self.assertions = self._assertions(relations)
         """Those of the busiest source first."""
         self.who = self._parties(ACTOR_TYPES)
@@ -67,12 +78,12 @@ class Overview:
         }
         return {question: parties for question, parties in rows.items() if parties}
 
-    def _join_aliases(self, relations: Iterable[Relation]) -> None:
+    def _join_aliases(self, pairs: Iterable[tuple[RelationEnd, RelationEnd]]) -> None:
         """The most mentioned name of each group stands for the others."""
         neighbours: dict[RelationEnd, list[RelationEnd]] = defaultdict(list)
-        for relation in relations:
-            neighbours[relation.source].append(relation.target)
-            neighbours[relation.target].append(relation.source)
+        for one, other in pairs:
+            neighbours[one].append(other)
+            neighbours[other].append(one)
         for start in sorted(neighbours, key=lambda end: -self._entities[end].mention_count):
             if start in self._main:
                 continue
@@ -95,6 +106,8 @@ class Overview:
             if relation.type == "alias-of":
                 ends = (self._entities[relation.source], self._entities[relation.target])
                 source, target = ends if ends[0] is not source else ends[::-1]
+            elif source is target:
+                continue
             evidence = next(iter(relation.evidence), None)
             assertion = Assertion(source, relation.type, target, relation.confidence, evidence)
             distinct.setdefault((end_of(source), relation.type, end_of(target)), assertion)
