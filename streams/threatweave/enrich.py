@@ -31,7 +31,7 @@ from threatweave.stages.verdicts import VerdictStage
 
 __all__ = ["EnrichOptions", "Enricher"]
 
-Input = Document | Mapping[str, object] | str
+Input = Document | Mapping[str, object] | str | bytes
 
 _BATCH_CHARACTERS = 64_000
 _BATCH_DOCUMENTS = 256
@@ -96,7 +96,7 @@ class Enricher:
         self._stages = _stages(options, self._models)
 
     def enrich(self, document: Input, *, kind: Kind = "report") -> Enrichment:
-        """`document` is plain text, or an input message as a dict. Raises BadInputError."""
+        """`document` is text, a file's bytes, or an input message. Raises BadInputError."""
         return self.complete([self.prepare(document, kind=kind)])[0]
 
     def enrich_many(

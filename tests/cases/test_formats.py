@@ -4,7 +4,7 @@ import pytest
 
 from tests.cases.runner import check_case, load_cases
 
-FAILING = ("pdf-footer-domain", "email-quoted-printable", "email-base64", "legit-column")
+FAILING = ("pdf-footer-domain", "legit-column")
 
 
 @pytest.mark.parametrize("case", load_cases("formats.jsonl", FAILING))

@@ -115,12 +115,14 @@ def test_empty_standard_input_holds_no_document(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "data", "words"),
     [
-        ("a.docx", b"PK\x03\x04" + bytes(range(256)), "binary"),
+        ("a.docx", b"PK\x03\x04" + bytes(range(256)), "damaged"),
+        ("a.bin", bytes(range(256)), "binary"),
+        ("a.xlsx", b"Access denied", "not an Excel file"),
         ("a.pdf", b"<html>Access denied</html>", "not a PDF"),
         ("a.jsonl.gz", gzip.compress(b"{}" * 99)[:-12], "gzip"),
         ("a.json", b'[{"content": "x", "tlp": "red"}]', ".jsonl"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_a_bad_file_is_yielded_as_an_error(read, name, data, words):
     [error] = read(name, data)

@@ -1,18 +1,31 @@
 """A document as it was sent, and its text as the rules and models read it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Final, Literal
 
 from msgspec import Struct
 
 from threatweave.domain.tlp import Tlp
 
 Kind = Literal["report", "page"]
-ContentType = Literal["text/plain", "text/markdown", "text/html", "application/pdf"]
+ContentType = Literal[
+    "text/plain",
+    "text/markdown",
+    "text/html",
+    "text/csv",
+    "message/rfc822",
+    "application/pdf",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/vnd.ms-excel",
+]
+WORD: Final = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+EXCEL: Final = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+OLD_EXCEL: Final = "application/vnd.ms-excel"
 
 
 class Document(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """An input message with its defaults filled in. A PDF's content is base64."""
+    """An input message with its defaults filled in. The content of a binary file is base64."""
 
     id: str
     kind: Kind
@@ -49,7 +62,7 @@ class Element(Struct, frozen=True):
 class ParsedText(Struct, frozen=True):
     """The text that all offsets index. For plain text and Markdown it is the content itself.
 
-    From HTML, each block ends a line, a table row is a line of tab-separated cells, and an
+    Elsewhere each block ends a line, a table row is a line of tab-separated cells, and an
     address that stands only in an href follows its anchor's text as ` <address>`.
     """
 

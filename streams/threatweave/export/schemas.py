@@ -50,7 +50,7 @@ def _input_schema() -> Schema:
         fields[name]["anyOf"][0].pop("default", None)
     return schema | {
         "title": "Input message",
-        "description": "A report or a page. The content of a PDF is base64.",
+        "description": "A report or a page. The content of a PDF, Word or Excel file is base64.",
         "required": ["content"],
     }
 

@@ -1,4 +1,4 @@
-"""Bytes to text, and what kind of content a text is."""
+"""Bytes to text."""
 
 import base64
 import gzip
@@ -6,7 +6,6 @@ import io
 import re
 import zlib
 
-from threatweave.domain.documents import ContentType
 from threatweave.domain.errors import BadInputError
 from threatweave.ingest.limits import MAX_FILE_BYTES, refuse_past
 
@@ -16,29 +15,50 @@ GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 # Without the DOS, Mac and mainframe code pages, short texts come out right more often.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("gb18030", "big5", "cp932", "cp949", "cp1251", "cp1252"),
+    *("gb18030", "big5", "cp932", "cp949", "cp1251", "koi8-r", "cp1252"),
 )
+_LEAST_CONFIDENCE = 0.02
+"""UTF-8 with a damaged byte fits some code page too, but reads as no language there."""
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{6,}+={0,2}\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_PROLOGUE = r"[\s\ufeff]*(?:<\?xml[^>]*>\s*)?(?>(?:<!--.*?-->\s*)*)"
-_HTML_PAGE = re.compile(_PROLOGUE + r"<(?:!doctype\s+html|html|head|body)[\s>]", re.I | re.S)
-_HTML_FRAGMENT = re.compile(
-    _PROLOGUE + r"<(?:a|article|b|blockquote|br|center|d[il]v?|font|form|h[1-6]|header|img|main"
-    r"|meta|nav|[ou]l|p|pre|script|section|span|strong|style|table|title)[\s/>]",
-    re.I | re.S,
+_DECLARATION = re.compile(
+    rb"""<(?:meta\s[^>]*?charset|\?xml[^>]*?encoding)\s*=[\s"']*([\w:.-]+)""", re.I
 )
+_CHARSET_NAME = re.compile(r"[\w:.-]{1,40}", re.A)
+_DECLARATION_BYTES = 8192
+# Senders that write these mean what browsers read.
+_AS_MEANT = {"ascii": None, "iso8859-1": "cp1252"}
 
 
-def decode_text(data: bytes) -> str:
+def decode_text(data: bytes, charset: str | None = None) -> str:
+    """`charset` is what a header declares. Valid UTF-8 outweighs it, since headers go stale."""
     import chardet
 
-    # What fits no encoding is most often UTF-8 with a damaged byte.
+    declared = _codec(charset) or _codec(_own_charset(data))
     found = chardet.detect(
-        data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+        data,
+        max_bytes=len(data) or 1,
+        include_encodings=("utf-8", "utf-8-sig", declared) if declared else _ENCODINGS,
+        no_match_encoding=declared or "utf-8",
     )
     if found["encoding"] is None:
-        raise BadInputError("the content is binary, not text, HTML or PDF", "unsupported")
-    return data.decode(found["encoding"], errors="replace")
+        raise BadInputError("the content is binary, and in no format that is read", "unsupported")
+    is_likely = declared or found["confidence"] > _LEAST_CONFIDENCE
+    return data.decode(found["encoding"] if is_likely else "utf-8", errors="replace")
+
+
+def _own_charset(data: bytes) -> str | None:
+    head = data[:_DECLARATION_BYTES]
+    found = _DECLARATION.search(head) if head.lstrip().startswith(b"<") else None
+    # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+    return found[1].decode() if found and b"16" not in found[1] else None
+
+
+def _codec(charset: str | None) -> str | None:
+    from chardet.registry import lookup_encoding
+
+    name = lookup_encoding(charset) if charset and _CHARSET_NAME.fullmatch(charset) else None
+    return _AS_MEANT.get(name, name) if name else None
 
 
 def without_surrogates(text: str) -> str:
@@ -71,22 +91,3 @@ def decode_base64(text: str) -> bytes:
 
 def is_base64(text: str) -> bool:
     return _BASE64.fullmatch(text) is not None
-
-
-def is_pdf(data: bytes) -> bool:
-    return data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-")
-
-
-def content_from_bytes(data: bytes, *, is_utf8: bool = False) -> str:
-    """The `content` field for these bytes: base64 for a PDF, else their text."""
-    if is_pdf(data):
-        return base64.b64encode(data[data.index(b"%PDF-") :]).decode()
-    return data.decode("utf-8-sig", errors="replace") if is_utf8 else decode_text(data)
-
-
-def sniff_content_type(content: str) -> ContentType:
-    if content.startswith("JVBERi0"):  # "%PDF-" in base64
-        return "application/pdf"
-    if _HTML_PAGE.match(content) or (_HTML_FRAGMENT.match(content) and "</" in content):
-        return "text/html"
-    return "text/plain"

@@ -4,14 +4,15 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from threatweave.domain.documents import ContentType, Document, Kind
+from threatweave.domain.documents import EXCEL, OLD_EXCEL, WORD, ContentType, Document, Kind
 from threatweave.domain.errors import BadInputError
 from threatweave.domain.events import stable_id
 from threatweave.domain.tlp import TLP_LEVELS, Tlp, strictest
 from threatweave.ingest.dates import DateOrder, parse_date
-from threatweave.ingest.decoding import sniff_content_type, without_surrogates
-from threatweave.ingest.limits import MAX_FIELD_CHARACTERS, refuse_past
+from threatweave.ingest.decoding import decompressed, is_base64, without_surrogates
+from threatweave.ingest.limits import MAX_FIELD_CHARACTERS, MAX_FILE_BYTES, refuse_past
 from threatweave.ingest.own_url import without_login, without_secrets
+from threatweave.ingest.sniffing import content_of_bytes, type_of_text
 
 _TLP_SPELLINGS: dict[str, Tlp] = {
     **{level.replace("+", ""): level for level in TLP_LEVELS},
@@ -20,23 +21,29 @@ _TLP_SPELLINGS: dict[str, Tlp] = {
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.I)
 _KINDS: dict[str, Kind] = {"report": "report", "page": "page"}
 _CONTENT_TYPES: dict[str, ContentType] = {
-    **dict.fromkeys(("text/plain", "text/csv", "text", "txt"), "text/plain"),
+    **dict.fromkeys(("text/plain", "text", "txt"), "text/plain"),
+    **dict.fromkeys(
+        ("text/csv", "application/csv", "text/tab-separated-values", "csv", "tsv"), "text/csv"
+    ),
+    **dict.fromkeys(("message/rfc822", "eml"), "message/rfc822"),
     **dict.fromkeys(("text/markdown", "text/x-markdown", "markdown", "md"), "text/markdown"),
     **dict.fromkeys(("text/html", "application/xhtml+xml", "html"), "text/html"),
     **dict.fromkeys(("application/pdf", "application/x-pdf", "pdf"), "application/pdf"),
+    **dict.fromkeys(
+        (WORD, "application/vnd.ms-word.document.macroenabled.12", "application/msword", "docx"),
+        WORD,
+    ),
+    **dict.fromkeys((EXCEL, "application/vnd.ms-excel.sheet.macroenabled.12", "xlsx"), EXCEL),
+    **dict.fromkeys((OLD_EXCEL, "xls"), OLD_EXCEL),
 }
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w:.-]+)""", re.I)
 
 
 def document_from_fields(
     fields: Mapping[str, object], *, kind: Kind, date_order: DateOrder | None = None
 ) -> Document:
     """Null and blank optional fields count as missing; unknown fields are ignored."""
-    content = fields.get("content")
-    if content is None:
-        raise BadInputError("the message has no content field")
-    if not isinstance(content, str):
-        raise BadInputError("content must be a string")
-    content = without_surrogates(content)
+    content, content_type = _content(fields.get("content"), _text(fields, "content_type"))
     url = _text(fields, "url")
     title, source = _text(fields, "title"), _text(fields, "source")
     published_at, fetched_at = (
@@ -47,7 +54,7 @@ def document_from_fields(
         id=_id(_text(fields, "id"), url, content),
         kind=_kind(_text(fields, "kind") or kind),
         content=content,
-        content_type=_content_type(_text(fields, "content_type"), content),
+        content_type=content_type,
         url=url and without_secrets(url),
         title=title and _unless_secret(title),
         published_at=published_at,
@@ -117,12 +124,23 @@ def _kind(name: str) -> Kind:
     raise BadInputError("kind must be report or page")
 
 
-def _content_type(header: str | None, content: str) -> ContentType:
-    if header is None:
-        return sniff_content_type(content)
-    if content_type := known_content_type(header):
-        return content_type
-    raise BadInputError(
-        "content_type must be text/plain, text/markdown, text/html or application/pdf",
-        "unsupported",
-    )
+def _content(content: object, header: str | None) -> tuple[str, ContentType]:
+    if content is None:
+        raise BadInputError("the message has no content field")
+    declared = known_content_type(header or "")
+    # A header may name only a charset.
+    if header and not declared and not header.startswith(";"):
+        raise BadInputError(
+            "content_type must be text/plain, text/markdown, text/html, text/csv, message/rfc822, "
+            "application/pdf, docx, xlsx or xls",
+            "unsupported",
+        )
+    if isinstance(content, bytes):
+        refuse_past(MAX_FILE_BYTES, len(content), what="the file", unit="bytes")
+        charset = found[1] if (found := _CHARSET.search(header or "")) else None
+        return content_of_bytes(decompressed(content), declared, charset)
+    if not isinstance(content, str):
+        raise BadInputError("content must be a string")
+    if declared == OLD_EXCEL and not is_base64(content):  # Windows calls a CSV file so.
+        declared = "text/csv"
+    return without_surrogates(content), type_of_text(content, declared)

@@ -4,19 +4,19 @@ import codecs
 import gzip
 import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias, cast
 
-from threatweave.domain.documents import ContentType, Document, Kind
+from threatweave.domain.documents import Document, Kind
 from threatweave.domain.errors import BadInputError
 from threatweave.ingest.decoding import (
     GZIP_ERRORS,
     GZIP_MAGIC,
-    content_from_bytes,
+    decode_text,
     decompressed,
-    is_pdf,
 )
 from threatweave.ingest.framing import embedded_message, json_line
 from threatweave.ingest.limits import (
@@ -28,16 +28,14 @@ from threatweave.ingest.limits import (
 )
 from threatweave.ingest.messages import document_from_fields, document_from_payload
 from threatweave.ingest.profiles import DEFAULT_PROFILE, InputProfile
+from threatweave.ingest.sniffing import type_of_name
 
 Input = tuple[str, Document | BadInputError]
 _Stream: TypeAlias = "io.BufferedReader[Any]"
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
-_TYPE_BY_SUFFIX: dict[str, ContentType] = {
-    **dict.fromkeys((".md", ".markdown"), "text/markdown"),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), "text/html"),
-    ".txt": "text/plain",
-}
+# In a mailbox, a line such as "From a@example.org Sat Mar 14 10:00:00 2026" starts each mail.
+_MAIL_START = re.compile(rb"^From \S++ (?=.*\d{4}).*+\n(?=[!-9;-~]++:)", re.M)
 
 
 def read_inputs(
@@ -54,7 +52,7 @@ def read_inputs(
             if path == "-" or suffix in _LINE_SUFFIXES:
                 yield from _messages(stream, name, kind or "report", profile)
             else:
-                yield name, _file(stream, PurePath(path).name, suffix, kind or "report", profile)
+                yield from _documents(stream, path, suffix, kind or "report", profile)
     except BadInputError as error:
         yield name, error
     except GZIP_ERRORS:
@@ -77,23 +75,24 @@ class _Stdin(io.RawIOBase):
         return cast(io.BufferedIOBase, sys.stdin.buffer).readinto1(buffer)
 
 
-def _file(stream: _Stream, name: str, suffix: str, kind: Kind, profile: InputProfile) -> Document:
+def _documents(
+    stream: _Stream, path: str, suffix: str, kind: Kind, profile: InputProfile
+) -> Iterator[Input]:
     data = stream.read(MAX_FILE_BYTES + 1)
     refuse_past(MAX_FILE_BYTES, len(data), what="the file", unit="bytes")
     data = decompressed(data)
-    if suffix == ".pdf" and not is_pdf(data):
-        raise BadInputError("the file is named .pdf but is not a PDF")
-    content = content_from_bytes(data)
-    if suffix == ".json" and (message := embedded_message(content)):
-        return document_from_payload(message, kind=kind, profile=profile)
+    if suffix == ".json" and (message := embedded_message(decode_text(data))):
+        yield path, document_from_payload(message, kind=kind, profile=profile)
+        return
     # The id comes from the content: names repeat between folders, and a path is private.
-    fields = {
-        "content": content,
-        "content_type": "application/pdf" if is_pdf(data) else _TYPE_BY_SUFFIX.get(suffix),
-        "source": profile.source or name,
-        "tlp": profile.tlp,
-    }
-    return document_from_fields(fields, kind=kind)
+    fields = {"source": profile.source or PurePath(path).name, "tlp": profile.tlp}
+    if suffix != ".mbox":
+        whole = {"content": data, "content_type": type_of_name(path)}
+        yield path, document_from_fields(fields | whole, kind=kind)
+        return
+    for number, mail in enumerate(filter(bytes.strip, _MAIL_START.split(data)), start=1):
+        one = {"content": mail, "content_type": "message/rfc822"}
+        yield f"{path}:{number}", document_from_fields(fields | one, kind=kind)
 
 
 def _messages(stream: _Stream, name: str, kind: Kind, profile: InputProfile) -> Iterator[Input]:

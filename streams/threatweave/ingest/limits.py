@@ -7,7 +7,7 @@ MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_SKIPPED_BYTES = 16 * MAX_MESSAGE_BYTES
 """Of one JSON line. With no end by then, the rest of its file is not read."""
 MAX_FILE_BYTES = 64 * 2**20
-"""A file that is one document, and anything after gzip is undone. PDFs are mostly pictures."""
+"""A file that is one document, and all that a document unpacks to. PDFs are mostly pictures."""
 MAX_TEXT_CHARACTERS = 16 * 2**20
 MAX_FIELD_CHARACTERS = 8192
 """The id, URL, title and source, which every event repeats."""
@@ -15,6 +15,10 @@ MAX_JSON_DEPTH = 128
 MAX_HTML_DEPTH = 2048
 MAX_HTML_ATTRIBUTES = 2048
 MAX_PDF_PAGES = 2000
+MAX_ZIP_ENTRIES = 10_000
+MAX_XML_DEPTH = 128
+MAX_MAIL_PARTS = 1000
+MAX_MAIL_DEPTH = 20
 MAX_READING_MEMORY_MIB = 1024
 MAX_READING_CPU_SECONDS = 60
 

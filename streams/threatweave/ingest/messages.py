@@ -2,13 +2,7 @@
 
 from threatweave.domain.documents import Document, Kind
 from threatweave.domain.errors import BadInputError
-from threatweave.ingest.decoding import (
-    content_from_bytes,
-    decode_base64,
-    decompressed,
-    is_base64,
-    is_pdf,
-)
+from threatweave.ingest.decoding import decode_base64, decompressed, is_base64
 from threatweave.ingest.fields import (
     document_from_fields,
     is_blank,
@@ -39,10 +33,9 @@ def document_from_payload(
     payload: Message | str | bytes, *, kind: Kind, profile: InputProfile
 ) -> Document:
     """The payload is a producer's JSON object, or bare content."""
-    if isinstance(payload, dict):
-        fields = _native_fields(payload, profile)
-    else:
-        fields = {"content": payload if isinstance(payload, str) else content_from_bytes(payload)}
+    fields: Message = (
+        _native_fields(payload, profile) if isinstance(payload, dict) else {"content": payload}
+    )
     for name in ("content_type", "source", "tlp"):
         if is_blank(fields.get(name)):
             fields[name] = getattr(profile, name)
@@ -56,14 +49,10 @@ def _native_fields(message: Message, profile: InputProfile) -> Message:
     if producer in _SHIPPERS and (inner := embedded_message(content)):
         shipped = DEFAULT_PROFILE.pick(inner, "native")
         return shipped | {"tlp": strictest_tlp([fields["tlp"], shipped["tlp"]])}
-    is_utf8 = "utf-8" in str(fields.get("content_type")).lower()
     if producer in _CRAWLERS:
         fields["content_type"] = _served_type(fields.get("content_type"))
     if isinstance(content, str) and _is_encoded(content, producer, profile):
-        data = decompressed(decode_base64(content))
-        fields["content"] = content_from_bytes(data, is_utf8=is_utf8)
-        if is_pdf(data):
-            fields["content_type"] = "application/pdf"
+        fields["content"] = decode_base64(content)
     return fields
 
 
@@ -77,4 +66,7 @@ def _served_type(header: object) -> str | None:
     """A web server may call text anything, so an unknown type is left to the content."""
     if isinstance(header, list) and header:
         header = header[0]
-    return known_content_type(header) if isinstance(header, str) else None
+    if not isinstance(header, str):
+        return None
+    _, semicolon, parameters = header.partition(";")
+    return (known_content_type(header) or "") + semicolon + parameters

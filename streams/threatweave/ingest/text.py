@@ -4,12 +4,11 @@ from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Document, ParsedText
 from threatweave.domain.events import DocumentRef, stable_id
 from threatweave.domain.tlp import DEFAULT_TLP, Tlp, strictest
-from threatweave.ingest.article.markdown import text_asides
+from threatweave.ingest.archives import Unpacked
 from threatweave.ingest.banners import find_banners
-from threatweave.ingest.decoding import decode_base64
 from threatweave.ingest.error_pages import is_error_page
 from threatweave.ingest.front_page import FrontPage
-from threatweave.ingest.limits import refuse_long_text
+from threatweave.ingest.readers import read_content
 
 
 def open_doc(document: Document) -> Doc:
@@ -60,15 +59,16 @@ def _marking(document: Document, parsed: ParsedText, title: str | None) -> Tlp:
 
 def parse(document: Document) -> ParsedText:
     """Raises BadInputError for content that is damaged, holds no text layer or is past a limit."""
-    # Each parser's library loads on first use, which keeps start-up short.
-    if document.content_type == "text/html":
-        from threatweave.ingest.html import parse_html
+    if document.content_type.startswith("text/"):
+        return _read(document)
+    from threatweave.ingest.limited import read_under_limits
 
-        return parse_html(document.content)
-    if document.content_type == "application/pdf":
-        from threatweave.ingest.limited import read_under_limits
-        from threatweave.ingest.pdf import parse_pdf
+    return read_under_limits(_read, document)
 
-        return read_under_limits(parse_pdf, decode_base64(document.content))
-    refuse_long_text(len(document.content))
-    return ParsedText(document.content, asides=text_asides(document.content, document.title))
+
+def _read(document: Document) -> ParsedText:
+    if document.content_type == "message/rfc822":
+        from threatweave.ingest.mail import parse_mail
+
+        return parse_mail(document.content)
+    return read_content(document.content, document.content_type, Unpacked(), document.title)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from threatweave.ingest.draft import with_gaps
 from threatweave.ingest.pdf.geometry import Block, Row
 from threatweave.ingest.pdf.sentences import is_prose
 
 _DEEPEST_COLUMNS = 4
 _MOST_GUTTERS = 12
-_MOST_EMPTY_CELLS = 64
 _TALL_LINES = 4
 
 _Range = tuple[float, float]
@@ -196,5 +196,4 @@ def _table_rows(band: _Band, lefts: Sequence[float]) -> Iterator[Row]:
 
 
 def _row(cells: dict[int, list[Block]]) -> Row:
-    aligned = range(min(max(cells), _MOST_EMPTY_CELLS))
-    return Row([cells.get(column, []) for column in sorted({*aligned, *cells})], is_table=True)
+    return Row(list(with_gaps(cells, [])), is_table=True)
