@@ -19,7 +19,7 @@ from threatweave_training.export.graphs import FUSED, Builder
 # AVX2 without VNNI adds pairs of products in 16 bits: 2 * 255 * 64 is the most that fits.
 WEIGHT_LIMIT = 63
 _WORTH_A_MULTIPLICATION = 0.6
-_ROWS_TO_COMPARE = 1000
+_ROWS_TO_COMPARE = 400
 _PLAIN_CONVOLUTION = {"dilations": [1], "group": 1, "pads": [0, 0], "strides": [1]}
 _TO_THE_END = 2**31 - 1
 
@@ -117,6 +117,10 @@ def quantize(
         # The product adds a bias for free, as it writes its result.
         *bias, output = additions.get(node.output[0], (*node.input[2:], node.output[0]))
         added.add(output)
+        if bias:
+            # Loud channels are nearly constant, and so is the error of their rounded weights.
+            lost = products[source][node.output[0]] - weights * weight_scales * gains[:, None]
+            bias = [numpy_helper.to_array(constants[bias[0]]) + seen[source].mean(axis=0) @ lost]
         arguments = (codes, weights, scale, weight_scales, zero, *(["", *bias] if bias else []))
         graph.add("MatMulIntegerToFloat", *arguments, output=output, domain=FUSED)
     return replace_nodes(model, graph)
