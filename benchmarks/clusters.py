@@ -33,11 +33,11 @@ import msgspec
 
 from benchmarks import ecosystem
 from threatweave.domain.clusters import ClusterEvent, PageEvidence, name_of
+from threatweave.domain.unions import Unions
 from threatweave.settings.clusters import ClusterOptions
 from threatweave.state.clusters.database import Database
 from threatweave.state.clusters.keeper import Keeper
 from threatweave.state.clusters.replica import BATCH, Entry, Replica, Topics
-from threatweave.state.clusters.unions import Unions
 
 if TYPE_CHECKING:
     from threatweave.settings import Settings

@@ -26,6 +26,7 @@ from threatweave.stages.labels import LabelStage
 from threatweave.stages.names.stage import NameStage
 from threatweave.stages.owners.stage import OwnerStage
 from threatweave.stages.reading import ReadingStage
+from threatweave.stages.relations.stage import RelationStage
 from threatweave.stages.rules import RuleStage
 from threatweave.stages.verdicts import VerdictStage
 
@@ -48,6 +49,8 @@ class EnrichOptions(BaseModel):
     triton: TritonOptions = TritonOptions()
     rules: RuleOptions = RuleOptions()
     rules_only: bool = False
+    fast: bool = False
+    """The small encoder alone, with no second look at doubtful names."""
     sensitive: bool = False
     include_text: bool = False
     min_confidence: float = Field(default=0, ge=0, le=1)
@@ -65,11 +68,12 @@ class EnrichOptions(BaseModel):
 def _stages(options: EnrichOptions, models: Models | None) -> list[Stage]:
     """Those after the rules, in order."""
     if models is None:
-        return [NameStage(_known_names()), VerdictStage()]
+        return [NameStage(_known_names(), None), VerdictStage()]
     return [
         ReadingStage(models, sensitive=options.sensitive),
-        NameStage(_known_names()),
+        NameStage(_known_names(), models, fast=options.fast),
         LabelStage(models.bundle.manifest),
+        *([RelationStage(models, _known_names())] if "relations" in models.bundle.models else []),
         VerdictStage(),
         *([OwnerStage(models)] if "conre" in models.bundle.models else []),
     ]

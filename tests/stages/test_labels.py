@@ -14,7 +14,7 @@ STRICT = Calibration(intercept=-3)
 
 def reading(*rows, tokens=4):
     windows = [SimpleNamespace(span=Span(n, n + 1), offsets=[0] * tokens) for n in range(len(rows))]
-    return Reading(windows, np.array(rows, np.float32).reshape(-1, 2))
+    return Reading("", windows, np.array(rows, np.float32).reshape(-1, 2))
 
 
 def labels(body, title=(), tokens=4, **calibrations):

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 )
 @max_tlp_option
 @click.option("--rules-only", is_flag=True, help="Rules and known names alone; no model runs.")
+@click.option("--fast", is_flag=True, help="The small encoder alone, with no second look.")
 @click.option("--sensitive", is_flag=True, help="Also find the sensitive types.")
 @click.option("--include-text", is_flag=True, help="Put the text that offsets index in the events.")
 @click.option(

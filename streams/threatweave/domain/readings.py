@@ -27,12 +27,28 @@ class Window(NamedTuple):
         return Span(int(self.offsets[0, 0]), int(self.offsets[-1, 1]))
 
 
+class Marks(NamedTuple):
+    """What a reader of threats says of some tokens. `threatweave.text.columns` has the columns."""
+
+    chances: Floats
+    """A row for each token; all zero where the reader has not been."""
+    has_links: NDArray[np.bool_]
+    """Only a token that may start a name, a target or a flaw keeps its link vectors."""
+    links: Floats
+
+
 @dataclass(slots=True)
 class Reading:
     """Empty where no model has run."""
 
+    text: str = ""
+    """As long as the document's, with values hidden and blanks for what was not read."""
     windows: list[Window] = field(default_factory=list)
     label_logits: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """A row for each window."""
-    names: list[Finding] = field(default_factory=list)
-    """As the taggers marked them, the surest first."""
+    tagged: dict[str, list[Finding]] = field(default_factory=dict)
+    """The names that each tag layer marked, the surest first."""
+    scouted: Marks | None = None
+    """For the tokens that the windows own, in order. None if the bundle has no scout."""
+    reviewed: Marks | None = None
+    """The second look at the same tokens."""

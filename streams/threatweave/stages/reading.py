@@ -6,11 +6,12 @@ import numpy as np
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import Finding
-from threatweave.domain.readings import Floats, Ints, Reading, Window
+from threatweave.domain.readings import Floats, Ints, Marks, Reading, Window
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.models import Models
 from threatweave.serving.protocol import Runtime, Tensors
 from threatweave.text.code import long_code
+from threatweave.text.marks import joined, window_marks
 from threatweave.text.placeholders import hide_values, without, without_markup
 from threatweave.text.sentences import split_sentences
 from threatweave.text.tags import decode_spans
@@ -21,7 +22,7 @@ from threatweave.text.words import whole_words
 _DECODED_ROWS = 192
 _DECODED_TOKENS = 4096
 
-_Mark = tuple[int, int, str, float]
+_Tag = tuple[int, int, str, float]
 """Start, end, type and confidence."""
 _Answered = tuple[list[int], Tensors]
 """A request's rows, and its answer."""
@@ -38,12 +39,17 @@ class ReadingStage:
     def __call__(self, docs: Sequence[Doc]) -> None:
         for doc in docs:
             doc.hidden_text = hide_values(doc.text, doc.findings)
-        texts = [without(without_markup(doc.hidden_text), doc.asides) for doc in docs]
-        texts = [without(text, long_code(text)) for text in texts]
+        texts = [_readable_text(doc) for doc in docs]
         texts += [doc.reference.title or "" for doc in docs]
         readings = read(self._models.runtime, self._models.bundle, texts, self._layers)
         for index, doc in enumerate(docs):
             doc.body, doc.title = readings[index], readings[len(docs) + index]
+
+
+def _readable_text(doc: Doc) -> str:
+    """As long as the text, with all blanked that the models need not read."""
+    text = without(without_markup(doc.hidden_text), doc.asides)
+    return without(text, long_code(text))
 
 
 def read(
@@ -66,15 +72,19 @@ def read(
     rows = [place[0][1].ids for place in places]
 
     label_logits = np.empty((len(rows), len(manifest.labels)), np.float32)
-    marks: list[list[_Mark]] = [[] for _ in texts]
+    tags: list[dict[str, list[_Tag]]] = [{name: [] for name in layers} for _ in texts]
+    scouted: dict[int, Marks] = {}
     decoded = [
         (layer, np.array(layer.transitions, dtype=np.float32), manifest.calibrations[layer.name])
         for layer in manifest.tag_layers
         if layer.name in layers
     ]
-    for answers in _gathered(_answers(runtime, rows)):
+    for answers in _gathered(answers_to(runtime, "read_sentences", rows)):
         for indices, answer in answers if manifest.labels else ():
             label_logits[indices] = answer["label_logits"]
+        for indices, answer in answers if "marks" in answers[0][1] else ():
+            marks = window_marks(bundle.tokenizer, [rows[index] for index in indices], answer)
+            scouted.update(zip(indices, marks, strict=True))
         indices = [index for some, _ in answers for index in some]
         lengths = np.array([len(rows[index]) - 2 for index in indices], dtype=np.int32)
         for layer, transitions, calibration in decoded:
@@ -84,19 +94,26 @@ def read(
                 for text_index, window in places[indices[span.row]]:
                     if confidence >= calibration.threshold and span.first in window.own:
                         start, end = window.offsets[span.first, 0], window.offsets[span.last, 1]
-                        marks[text_index].append((int(start), int(end), entity_type, confidence))
+                        tag = (int(start), int(end), entity_type, confidence)
+                        tags[text_index][layer.name].append(tag)
     return [
-        Reading(each, label_logits[text_rows], _names(text, marked))
-        for each, text_rows, text, marked in zip(windows, rows_of_texts, texts, marks, strict=True)
+        Reading(
+            text,
+            each,
+            label_logits[text_rows],
+            {layer: _names(text, found) for layer, found in tagged.items()},
+            joined(each, [scouted[row] for row in text_rows]) if scouted and each else None,
+        )
+        for each, text_rows, text, tagged in zip(windows, rows_of_texts, texts, tags, strict=True)
     ]
 
 
-def _answers(runtime: Runtime, rows: Sequence[Ints]) -> Iterable[_Answered]:
+def answers_to(runtime: Runtime, model: str, rows: Sequence[Ints]) -> Iterable[_Answered]:
     """The longest rows come first."""
     if not rows:
         return ()
     groups = list(batches(rows, BATCH_TOKENS))
-    answers = runtime.run("read_sentences", ({"input_ids": ids} for _, ids in groups))
+    answers = runtime.run(model, ({"input_ids": ids} for _, ids in groups))
     return zip((indices for indices, _ in groups), answers, strict=True)
 
 
@@ -132,12 +149,12 @@ def _surest_first(name: Finding) -> tuple[float, int]:
     return -name.confidence, name.start
 
 
-def _names(text: str, marks: Sequence[_Mark]) -> list[Finding]:
+def _names(text: str, tags: Sequence[_Tag]) -> list[Finding]:
     """Each takes whole words, except that a product and its version may share one: "Struts2.3"."""
-    joints = {start for start, _, kind, _ in marks if kind == "version" and text[start].isdigit()}
-    joints &= {end for _, end, kind, _ in marks if kind != "version"}
+    joints = {start for start, _, kind, _ in tags if kind == "version" and text[start].isdigit()}
+    joints &= {end for _, end, kind, _ in tags if kind != "version"}
     names = []
-    for first, last, kind, confidence in marks:
+    for first, last, kind, confidence in tags:
         start, end = whole_words(text, first, last)
         start, end = first if first in joints else start, last if last in joints else end
         value = " ".join(text[start:end].split())

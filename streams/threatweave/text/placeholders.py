@@ -16,6 +16,7 @@ _CHARACTERS = {word: character for character, word in PLACEHOLDER_WORDS.items()}
 _PLACEHOLDERS = {
     name: _CHARACTERS[entry.placeholder] for name, entry in RULE_TYPES.items() if entry.placeholder
 }
+FLAW_PLACEHOLDER = _PLACEHOLDERS["cve"]
 _BLOB = re.compile(r"[A-Za-z0-9+/=_%\\-]{56,}")
 _MARKUP = re.compile(
     # A Markdown link's target and title, and an address that stood only in an href.

@@ -15,7 +15,7 @@ _KNOWN_NAME_CONFIDENCE = 0.9
 _SHORTEST_REPEATED_NAME = 3
 
 
-class _Claims:
+class Taken:
     """The characters that already belong to a finding."""
 
     def __init__(self, length: int, taken: Iterable[Finding]) -> None:
@@ -26,32 +26,39 @@ class _Claims:
     def take(self, start: int, end: int) -> None:
         self._taken[start:end] = b"\1" * (end - start)
 
+    def is_free(self, finding: Finding) -> bool:
+        return self._taken.find(1, finding.start, finding.end) < 0
+
     def keep_free(self, findings: Iterable[Finding]) -> list[Finding]:
         kept = []
         for finding in findings:
-            if self._taken.find(1, finding.start, finding.end) < 0:
+            if self.is_free(finding):
                 self.take(finding.start, finding.end)
                 kept.append(finding)
         return kept
 
 
 def merge_names(
-    text: str, rules: Sequence[Finding], hits: Sequence[NameHit], modelled: Sequence[Finding]
+    text: str,
+    rules: Sequence[Finding],
+    hits: Sequence[NameHit],
+    tagged: Sequence[Finding],
+    judged: Sequence[Finding] = (),
 ) -> list[Finding]:
-    """Rules outrank known names, which outrank the model.
+    """Rules outrank the judged names, then come known names, and then what the taggers marked.
 
     Sensitive names, and those of a user's own types, may overlap the others.
     """
     layers: dict[str, list[Finding]] = defaultdict(list)
-    for name in modelled:
+    for name in tagged:
         own = "sensitive" if name.type in SENSITIVE_TYPES else "own"
         layers["threat" if name.type in THREAT_TYPES else own].append(name)
-    threats, claims = layers.pop("threat", []), _Claims(len(text), rules)
-    names = _one_type_per_name(claims.keep_free([*_known_names(text, hits, threats), *threats]))
-    names += claims.keep_free(_repetitions(text, names))
+    threats, taken = layers.pop("threat", []), Taken(len(text), [*rules, *judged])
+    names = _one_type_per_name(taken.keep_free([*_known_names(text, hits, threats), *threats]))
+    names += taken.keep_free(_repetitions(text, names))
     for layer in layers.values():
-        names += _Claims(len(text), rules).keep_free(layer)
-    return names
+        names += Taken(len(text), rules).keep_free(layer)
+    return [*judged, *names]
 
 
 def _known_names(text: str, hits: Sequence[NameHit], modelled: Sequence[Finding]) -> list[Finding]:

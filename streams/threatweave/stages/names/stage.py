@@ -1,25 +1,104 @@
-"""Settles a document's names, from the known names and from what the taggers marked."""
+"""Settles a document's names.
+
+The scout, the taggers and the knowledge base propose threats' names, the second look reads the
+doubtful ones again, and the model `names` decides on each once, from all its mentions. Other names
+are the taggers'. So are the threats' names of a bundle without those models.
+"""
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from threatweave.domain.doc import Doc
-from threatweave.domain.entities import THREAT_NAME_TYPES
+from threatweave.domain.entities import THREAT_NAME_TYPES, Finding
+from threatweave.domain.readings import Floats
 from threatweave.knowledge import KnownNames
-from threatweave.stages.names.merging import merge_names
-from threatweave.stages.subject import is_about_security
+from threatweave.serving.models import Models
+from threatweave.stages.judging import judge
+from threatweave.stages.names.dossier import THREAT_LAYER, Dossier
+from threatweave.stages.names.merging import Taken, merge_names
+from threatweave.stages.names.second_look import SECOND_LOOK, doubtful_windows, look_again
+from threatweave.stages.names.spellings import with_one_spelling
 from threatweave.text.placeholders import without
 
-_SECURITY_TYPES = frozenset((*THREAT_NAME_TYPES, "vulnerability", "attack_method"))
+NAME_JUDGE = "names"
+# In `Google Play`, the readers see no trace of the gang that the document is about.
+_LEAST_CHANCE_OF_A_MENTION = 0.02
+_PLAINLY_A_NAME = 0.6
 
 
 class NameStage:
-    def __init__(self, known: KnownNames) -> None:
-        self._known = known
+    def __init__(self, known: KnownNames, models: Models | None, *, fast: bool = False) -> None:
+        self._known, self._models, self._fast = known, models, fast
 
     def __call__(self, docs: Sequence[Doc]) -> None:
+        if self._models is None or NAME_JUDGE not in self._models.bundle.models:
+            for doc in docs:
+                doc.names = self._unjudged(doc)
+            return
+        dossiers = [dossier for dossier in self.dossiers(docs) if len(dossier.names)]
+        verdicts = judge(self._models, NAME_JUDGE, [dossier.table() for dossier in dossiers])
+        threshold = self._models.bundle.manifest.calibrations[NAME_JUDGE].threshold
+        judged = {
+            id(dossier.doc): accepted_names(dossier, chances[:, 0], threshold)
+            for dossier, chances in zip(dossiers, verdicts, strict=True)
+        }
         for doc in docs:
-            marked = doc.body.names
-            if marked and not is_about_security(doc):
-                marked = [name for name in marked if name.type not in _SECURITY_TYPES]
-            text = without(doc.text, doc.asides)
-            doc.names = merge_names(text, doc.findings, self._known.find(text), marked)
+            doc.names = with_other_names(doc, judged.get(id(doc), []))
+
+    def dossiers(self, docs: Sequence[Doc]) -> list[Dossier]:
+        """Of the documents that have any text, after the second look."""
+        dossiers = [Dossier(doc, self._known) for doc in docs if doc.body.scouted]
+        if self._models and SECOND_LOOK in self._models.bundle.models and not self._fast:
+            doubted = [each for each in dossiers if len(each.names)]
+            chosen = [
+                (d.doc.body, doubtful_windows(d.doc.body, d.tokens, d.names, d.targets()))
+                for d in doubted
+            ]
+            look_again(self._models, chosen)
+            for dossier in doubted:
+                dossier.gather()
+        return dossiers
+
+    def _unjudged(self, doc: Doc) -> list[Finding]:
+        text = without(doc.text, doc.asides)
+        tagged = [name for layer in doc.body.tagged.values() for name in layer]
+        names = merge_names(text, doc.findings, self._known.find(text), tagged)
+        threats = with_one_spelling([name for name in names if name.type in THREAT_NAME_TYPES])
+        return [*threats, *(name for name in names if name.type not in THREAT_NAME_TYPES)]
+
+
+def with_other_names(doc: Doc, judged: Sequence[Finding]) -> list[Finding]:
+    """The judge has had the last word on the shipped tagger's threats, but not on a user's own."""
+    tagged = [
+        name
+        for layer, names in doc.body.tagged.items()
+        for name in names
+        if layer != THREAT_LAYER or name.type not in THREAT_NAME_TYPES
+    ]
+    return merge_names(doc.text, doc.findings, (), tagged, judged)
+
+
+def accepted_names(dossier: Dossier, chances: Floats, threshold: float) -> list[Finding]:
+    """The mentions of the candidates that pass. Of two that overlap, the better bounded stays."""
+    names, best = dossier.names, dossier.best
+    groups, owners = names.groups, names.groups.owners
+    types = groups.sum(dossier.type_votes()).argmax(axis=1)
+    is_mention = (best.within >= _LEAST_CHANCE_OF_A_MENTION) | (groups.ranks(best.exact) == 0)
+    is_mention |= groups.mean(best.within)[owners] >= _PLAINLY_A_NAME
+    places = np.flatnonzero(is_mention & (chances[owners] >= threshold))
+    merit = chances[owners] + best.exact
+    found = (
+        Finding(
+            THREAT_NAME_TYPES[types[owners[place]]],
+            " ".join(names.written[place].split()),
+            int(names.starts[place]),
+            int(names.ends[place]),
+            "gazetteer" if (hit := dossier.hits[place]) and not hit.ambiguous else "model",
+            float(chances[owners[place]]),
+        )
+        for place in places[np.argsort(-merit[places], kind="stable")].tolist()
+    )
+    # A tool is often named only by its file: `certutil.exe`.
+    rules = (finding for finding in dossier.doc.findings if finding.type != "file_name")
+    return with_one_spelling(Taken(len(dossier.text), rules).keep_free(found))

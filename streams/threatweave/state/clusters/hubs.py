@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, filterfalse
 
 from threatweave.domain.entities import WALLET_TYPES
-from threatweave.state.clusters.unions import Unions
+from threatweave.domain.unions import Unions
 
 SAMPLE = 128
 """An identifier is judged by this many of its distinct groups, chosen by their digests."""

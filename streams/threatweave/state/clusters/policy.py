@@ -20,10 +20,10 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from threatweave.domain.clusters import AnalystLink, Relation
+from threatweave.domain.unions import Unions
 from threatweave.state.clusters.graph import Claim
 from threatweave.state.clusters.hubs import LARGE_GROUP
 from threatweave.state.clusters.store import EvidenceStore
-from threatweave.state.clusters.unions import Unions
 
 Members = frozenset[str]
 MAX_NEWCOMERS = 2

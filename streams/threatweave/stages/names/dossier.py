@@ -1,0 +1,137 @@
+"""All that a document and the knowledge base say of each possible name of a threat."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from threatweave.domain.doc import Doc
+from threatweave.domain.entities import THREAT_NAME_TYPES
+from threatweave.domain.readings import Floats, Marks
+from threatweave.knowledge import KnownNames, NameHit
+from threatweave.knowledge.spelling import HAN, name_key
+from threatweave.stages.names.candidates import Candidates, best_opinion, opinion_columns
+from threatweave.text.columns import NAME_TAGS, TARGET_TAGS
+from threatweave.text.marks import Tokens
+
+THREAT_LAYER = "threat"
+_RIVAL_TYPES = (THREAT_NAME_TYPES, ("organization",), ("software", "hardware"), ("person",))
+# Against the readers' chance of a type, from 0 to 1.
+_WEIGHT_OF_A_KNOWN_TYPE = 0.3
+
+
+class Dossier:
+    def __init__(self, doc: Doc, known: KnownNames) -> None:
+        self.doc, self.text, self._known = doc, doc.body.text, known
+        self.tokens = Tokens(doc.body.windows)
+        self._hits = known.find(self.text)
+        self._tagged = doc.body.tagged.get(THREAT_LAYER, [])
+        self.gather()
+
+    def gather(self) -> None:
+        """Takes in the names of every reader so far."""
+        body = self.doc.body
+        spans = [(hit.start, hit.end) for hit in self._hits]
+        spans += [(name.start, name.end) for name in self._tagged if name.type in THREAT_NAME_TYPES]
+        spans += spans_of(self.tokens, (body.scouted, body.reviewed), NAME_TAGS)
+        self.names = Candidates(self.text, self.tokens, spans)
+        self.scout = self.names.opinion(body.scouted, NAME_TAGS)
+        self.second = self.names.opinion(body.reviewed, NAME_TAGS)
+        self.best = best_opinion(self.scout, self.second)
+        at = {(hit.start, hit.end): hit for hit in self._hits}
+        places = zip(self.names.starts.tolist(), self.names.ends.tolist(), strict=True)
+        self.hits: list[NameHit | None] = list(map(at.get, places))
+        """For each place."""
+
+    def targets(self) -> Candidates:
+        spans = spans_of(self.tokens, [self.doc.body.scouted], TARGET_TAGS)
+        return Candidates(self.text, self.tokens, spans)
+
+    def type_votes(self) -> Floats:
+        """By place and type of threat."""
+        known = [
+            [bool(hit and not hit.ambiguous and hit.type == each) for each in THREAT_NAME_TYPES]
+            for hit in self.hits
+        ]
+        votes: Floats = self.best.traits[:, : len(THREAT_NAME_TYPES)]
+        votes = votes + _WEIGHT_OF_A_KNOWN_TYPE * np.array(known, np.float32)
+        weights = (self.best.exact + 0.01) * (1 + 2 * self.second.is_read)
+        votes *= weights[:, None]
+        return votes
+
+    def table(self) -> Floats:
+        """For the model `names`, a row for each candidate. Bundles depend on the columns."""
+        names, groups = self.names, self.names.groups
+        sure = groups.max(self.best.exact)
+        facts = np.column_stack([self._known_columns(), self._tagger_columns(), self._shapes()])
+        spelled = dict(zip(groups.owners.tolist(), names.written, strict=True))
+        title = name_key(self.doc.reference.title or "")
+        of_document = [np.log(len(self.tokens)), np.log1p((sure > 0.5).sum()), sure.max()]
+        columns: list[Any] = [
+            *opinion_columns(groups, self.scout),
+            *opinion_columns(groups, self.second),
+            *opinion_columns(groups, self.best)[2:],
+            groups.mean(self.best.traits[:, :6], self.best.exact + 0.01),
+            groups.mean(facts),
+            groups.max(facts[:, :6]),
+            self._rivalry(sure),
+            1 - groups.max(1 - names.firsts / len(self.tokens)),
+            [key in title for key in names.keys],
+            [self._has_refs(spelled[number]) for number in range(len(names))],
+            np.tile(of_document, (len(names), 1)),
+        ]
+        return np.column_stack(columns).astype(np.float32)
+
+    def _has_refs(self, name: str) -> bool:
+        return any(self._known.refs(each, name) for each in ("threat_actor", "malware", "campaign"))
+
+    def _known_columns(self) -> list[tuple[bool, bool]]:
+        return [(bool(hit and not hit.ambiguous), bool(hit and hit.ambiguous)) for hit in self.hits]
+
+    def _tagger_columns(self) -> list[list[float]]:
+        """The older tagger also knows vendors, products and people."""
+        at = {name.start: name for name in self._tagged}
+        return [
+            [name.confidence if name and name.type in types else 0 for types in _RIVAL_TYPES]
+            for name in map(at.get, self.names.starts.tolist())
+        ]
+
+    def _shapes(self) -> list[Sequence[float]]:
+        shapes = {written: _shape(written) for written in set(self.names.written)}
+        return [shapes[written] for written in self.names.written]
+
+    def _rivalry(self, sure: Floats) -> Floats:
+        """How sure the readers are of longer candidates around this one, and of shorter in it."""
+        names = self.names
+        rivals: NDArray[np.float32] = np.zeros((len(names.starts), 2), np.float32)
+        places = list(zip(names.starts.tolist(), names.ends.tolist(), strict=True))
+        beliefs = sure[names.groups.owners]
+        for one, (start, end) in enumerate(places):
+            other = one + 1
+            while other < len(places) and places[other][0] < end:
+                is_longer = end - start > places[other][1] - places[other][0]
+                short, long = (other, one) if is_longer else (one, other)
+                rivals[short, 0] = max(rivals[short, 0], beliefs[long])
+                rivals[long, 1] = max(rivals[long, 1], beliefs[short])
+                other += 1
+        return names.groups.mean(rivals)
+
+
+def spans_of(tokens: Tokens, readers: Iterable[Marks | None], tags: slice) -> list[tuple[int, int]]:
+    return [span for marks in readers if marks for span in tokens.spans(marks, tags)]
+
+
+def _shape(written: str) -> Sequence[float]:
+    return (
+        np.log(len(written)),
+        len(written.split()),
+        written.islower(),
+        written.isupper(),
+        written.istitle(),
+        any(map(str.isdigit, written)),
+        bool(HAN.search(written)),
+        written.isascii(),
+        "." in written,
+        not written.replace(" ", "").isalnum(),
+    )

@@ -1,0 +1,66 @@
+"""The larger model reads the sentences where its word can change the outcome.
+
+It costs about ten times as much a token as the small encoder, so its share sets the speed.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from threatweave.domain.readings import Marks, Reading
+from threatweave.serving.models import Models
+from threatweave.stages.names.candidates import Candidates
+from threatweave.stages.reading import answers_to
+from threatweave.text.columns import NAME_TAGS, TARGET_TAGS
+from threatweave.text.marks import Tokens, joined, window_marks
+
+SECOND_LOOK = "second_look"
+
+_FREE_TOKENS = 200
+_SHARE_OF_TOKENS = 0.2
+_MOST_TOKENS = 12_000
+_LEAST_WORTH = 0.1
+# Even a sure name is worth a look, for its type and its relations.
+_WORTH_OF_ANY_NAME = 0.2
+_WORTH_OF_A_TARGET = 0.5
+_TOKENS_OF_OVERHEAD = 10
+
+
+def doubtful_windows(
+    reading: Reading, tokens: Tokens, names: Candidates, targets: Candidates
+) -> list[int]:
+    """The windows that settle the most doubt for their length, up to a document's allowance."""
+    worth = np.zeros(len(reading.windows))
+    for candidates, tags, weight in (
+        (names, NAME_TAGS, 1.0),
+        (targets, TARGET_TAGS, _WORTH_OF_A_TARGET),
+    ):
+        groups, chances = candidates.groups, candidates.opinion(reading.scouted, tags).exact
+        belief = (groups.max(chances) + groups.mean(chances)) / 2
+        doubt = _WORTH_OF_ANY_NAME + 4 * belief * (1 - belief)
+        # The likeliest place of a name says the most, and each further one less.
+        shares = weight * doubt[groups.owners] / (1 + groups.ranks(chances)) ** 1.5
+        np.add.at(worth, tokens.windows[candidates.firsts], shares)
+    lengths = np.array([len(window.ids) for window in reading.windows])
+    order = np.argsort(-worth / (lengths + _TOKENS_OF_OVERHEAD), kind="stable")
+    order = order[worth[order] >= _LEAST_WORTH]
+    allowance = min(_FREE_TOKENS + _SHARE_OF_TOKENS * len(tokens), _MOST_TOKENS)
+    chosen: list[int] = order[np.cumsum(lengths[order]) <= allowance].tolist()
+    return chosen
+
+
+def look_again(models: Models, chosen: Sequence[tuple[Reading, list[int]]]) -> None:
+    """Fills `reviewed` of each reading, from the windows chosen of it."""
+    distinct = {
+        (ids := reading.windows[number].ids).tobytes(): ids
+        for reading, numbers in chosen
+        for number in numbers
+    }
+    keys, rows = list(distinct), list(distinct.values())
+    marks: dict[bytes, Marks] = {}
+    for indices, answer in answers_to(models.runtime, SECOND_LOOK, rows):
+        found = window_marks(models.bundle.tokenizer, [rows[index] for index in indices], answer)
+        marks.update(zip((keys[index] for index in indices), found, strict=True))
+    for reading, numbers in chosen:
+        read = {number: marks[reading.windows[number].ids.tobytes()] for number in numbers}
+        reading.reviewed = joined(reading.windows, list(map(read.get, range(len(reading.windows)))))

@@ -1,0 +1,144 @@
+"""Turns the judged pairs of a document into its relations, each stated once."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from threatweave.domain.doc import Doc
+from threatweave.domain.documents import Span
+from threatweave.domain.entities import THREAT_NAME_TYPES, THREAT_TYPES, Finding
+from threatweave.domain.events import Relation, RelationEnd, RelationType
+from threatweave.domain.readings import Floats
+from threatweave.domain.unions import Unions
+from threatweave.knowledge import KnownNames
+from threatweave.serving.models import Models
+from threatweave.stages.judging import judge
+from threatweave.stages.names.merging import Taken
+from threatweave.stages.relations.denials import is_denied
+from threatweave.stages.relations.pairs import Pairs
+from threatweave.stages.relations.things import Things
+from threatweave.text.columns import TARGET_TYPES
+
+RELATION_JUDGE = "relations"
+_SOFTWARE = ("malware", "tool")
+TARGETS_BY_RELATION: dict[RelationType, tuple[str, ...]] = {
+    "uses": _SOFTWARE,
+    "targets": TARGET_TYPES,
+    "exploits": ("cve",),
+    "attributed-to": ("threat_actor",),
+    "originates-from": ("location",),
+    # A ransomware's name is often its gang's too.
+    "variant-of": (*_SOFTWARE, "threat_actor"),
+    "alias-of": THREAT_NAME_TYPES,
+}
+"""In the order of the model's outputs. What software `uses`, it `delivers`."""
+_MOST_EVIDENCE = 3
+
+
+class RelationStage:
+    def __init__(self, models: Models, known: KnownNames) -> None:
+        self._models, self._known = models, known
+
+    def __call__(self, docs: Sequence[Doc]) -> None:
+        paired = list(pairs_of(docs))
+        tables = [pairs.table(self._known) for pairs in paired]
+        threshold = self._models.bundle.manifest.calibrations[RELATION_JUDGE].threshold
+        for pairs, chances in zip(paired, judge(self._models, RELATION_JUDGE, tables), strict=True):
+            settle_relations(pairs, chances, threshold)
+
+
+def pairs_of(docs: Sequence[Doc]) -> Iterator[Pairs]:
+    """Of each document that has any."""
+    for doc in docs:
+        has_names = any(name.type in THREAT_NAME_TYPES for name in doc.names)
+        if has_names and doc.body.scouted and len((pairs := Pairs(Things(doc))).sources):
+            yield pairs
+
+
+def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
+    """Fills the document's relations, and adds their targets to its names."""
+    things, doc = pairs.things, pairs.things.doc
+    kinds, salience = list(TARGETS_BY_RELATION), things.salience()
+    passed = sorted(
+        (kinds[kind] != "alias-of", -chances[pair, kind], pair, kinds[kind])
+        for pair, kind in np.argwhere(chances >= threshold).tolist()
+    )
+    targets, aliases, stated = _Targets(things), Unions(), set[tuple[str, str, str]]()
+    sightings = np.split(np.arange(len(pairs.mentions)), np.cumsum(pairs.sightings.sizes))
+    doc.relations = []
+    for _, doubt, pair, kind in passed:
+        source, target = int(pairs.sources[pair]), int(pairs.targets[pair])
+        values = [things.keys[source][1], things.keys[target][1]]
+        fact = (min(aliases.set_of(values[0])), kind, min(aliases.set_of(values[1])))
+        if fact[0] == fact[2] or fact in stated or not _fits(things, source, kind, target):
+            continue
+        if not ((evidence := _evidence(pairs, sightings[pair])) and targets.admit(target)):
+            continue
+        stated.add(fact)
+        if kind == "alias-of":
+            aliases.join_all(values)
+            source, target = sorted((source, target), key=salience.__getitem__)
+        relation = Relation(
+            type="delivers" if kind == "uses" and things.keys[source][0] in _SOFTWARE else kind,
+            source=RelationEnd(*things.keys[source]),
+            target=RelationEnd(*things.keys[target]),
+            confidence=round(float(-doubt), 3),
+            evidence=evidence,
+        )
+        doc.relations.append(relation)
+    doc.names = targets.among(doc.names)
+
+
+def _fits(things: Things, source: int, kind: RelationType, target: int) -> bool:
+    if kind == "attributed-to" and things.keys[source][0] != "campaign":
+        return False
+    return things.keys[target][0] in TARGETS_BY_RELATION[kind]
+
+
+def _evidence(pairs: Pairs, sightings: Sequence[int]) -> list[Span]:
+    """The best sentences, or none if the best denies it. Where no sentence holds both, two do."""
+    things, body = pairs.things, pairs.things.doc.body
+    windows: list[int] = []
+    for sighting in sorted(sightings, key=lambda each: -pairs.strengths[each]):
+        target = pairs.mentions[sighting]
+        nearest = (each[sighting] for each in pairs.nearest)
+        source = min(nearest, key=lambda m: things.windows[m] != things.windows[target])
+        ends = [things.windows[source], things.windows[target]]
+        span = body.windows[ends[1]].span
+        later = things.mentions[max(source, target) if ends[0] == ends[1] else target]
+        if is_denied(body.text[span.start : span.end], later.start - span.start):
+            if not windows:
+                return []
+        elif not windows or ends[0] == ends[1]:
+            windows += reversed(ends)
+    # A sentence that ends in a hidden value ends where the value does.
+    value_ends = {f.start + 1: f.end for f in things.doc.findings}
+    spans = (body.windows[window].span for window in list(dict.fromkeys(windows))[:_MOST_EVIDENCE])
+    return [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]
+
+
+class _Targets:
+    """A target becomes an entity with its first relation, unless its words are taken."""
+
+    def __init__(self, things: Things) -> None:
+        doc = things.doc
+        threats = (name for name in doc.names if name.type in THREAT_NAME_TYPES)
+        self._things, self._taken = things, Taken(len(doc.text), [*doc.findings, *threats])
+        self._mentions: dict[int, list[Finding]] = {}
+        for owner, mention in zip(things.groups.owners.tolist(), things.mentions, strict=True):
+            if mention.type in TARGET_TYPES:
+                self._mentions.setdefault(owner, []).append(mention)
+        self._admitted: dict[int, list[Finding]] = {}
+
+    def admit(self, thing: int) -> bool:
+        if thing not in self._mentions:
+            return True
+        if thing not in self._admitted:
+            self._admitted[thing] = self._taken.keep_free(self._mentions[thing])
+        return bool(self._admitted[thing])
+
+    def among(self, names: Sequence[Finding]) -> list[Finding]:
+        """They take the place of what the tagger marked there."""
+        targets = [mention for mentions in self._admitted.values() for mention in mentions]
+        taken = Taken(len(self._things.doc.text), targets)
+        return targets + [n for n in names if n.type not in THREAT_TYPES or taken.is_free(n)]
