@@ -56,7 +56,7 @@ class Calibrator:
         for example, reading in self._read(corpora, layer):
             marked = {(start, end, name) for start, end, names in example.spans for name in names}
             wanted += sum(not types.isdisjoint(span.types) for span in example.spans)
-            for name in reading.names:
+            for name in reading.tagged[layer]:
                 if name.type in example.complete_types:
                     scores.append(2 * math.atanh(2 * name.confidence - 1) / _OPEN.slope)
                     right.append((name.start, name.end, name.type) in marked)

@@ -12,11 +12,13 @@ from threatweave_training.linker.cli import conre
 from threatweave_training.terminal import (
     FILE,
     FOLDER,
+    data_dir_option,
     models_option,
     new_console,
     out_option,
     print_scores,
 )
+from threatweave_training.threats.cli import threats
 
 if TYPE_CHECKING:
     from threatweave_training.datasets.examples import Split
@@ -26,12 +28,6 @@ _TEST_CORPORA = (
     *("annoctr", "cdtier", "cyner", "security-ner-zh", "nd-ner", "written-threats"),
     *("written-sensitive", "annoctr-reports", "tram", "written-techniques", "tags-zh"),
     *("written-topics", "report-topics-en", "report-topics-zh"),
-)
-_data_dir = click.option(
-    "--data-dir",
-    type=FOLDER,
-    default="corpora",
-    help="The corpora, a folder each. A missing one is downloaded into it.",
 )
 
 
@@ -52,11 +48,12 @@ def main() -> None:
     """Train, export and evaluate the Threatweave models."""
 
 
+main.add_command(threats)
 main.add_command(conre)
 
 
 @main.command()
-@_data_dir
+@data_dir_option
 def download(data_dir: Path) -> None:
     """Fetch each public corpus at its pinned commit."""
     from rich.progress import track
@@ -88,7 +85,7 @@ def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
 @click.option("--variant", help="One of the recipe's variants.")
 @click.option("--run", "run_dir", type=FOLDER, required=True, help="Where checkpoints are kept.")
 @out_option
-@_data_dir
+@data_dir_option
 def train(recipe: str, variant: str | None, run_dir: Path, out: Path, data_dir: Path) -> None:
     """Train RECIPE, export it to int8, check that against torch, and calibrate it.
 
@@ -136,7 +133,7 @@ def learn(
 @main.command()
 @click.argument("recipe")
 @click.option("--runs", type=FOLDER, required=True, help="Gets a folder for each variant.")
-@_data_dir
+@data_dir_option
 def compare(recipe: str, runs: Path, data_dir: Path) -> None:
     """Train each variant of RECIPE, and print their test scores as a Markdown table."""
     from threatweave_training.compare import compare
@@ -148,28 +145,18 @@ def compare(recipe: str, runs: Path, data_dir: Path) -> None:
 @main.command()
 @click.argument("corpora", nargs=-1)
 @models_option
-@_data_dir
+@data_dir_option
 @click.option(
     "--split", type=click.Choice(["dev", "test"]), default="test", help="Tune on dev only."
 )
-@click.option(
-    "--owners",
-    type=FILE,
-    help="Score ConRE on these labelled pages (JSON Lines), in place of the corpora.",
-)
-def evaluate(
-    corpora: tuple[str, ...], models: Path, data_dir: Path, split: "Split", owners: Path | None
-) -> None:
+def evaluate(corpora: tuple[str, ...], models: Path, data_dir: Path, split: "Split") -> None:
     """Score a model repository on CORPORA (all of ours by default) or on your own files."""
     from threatweave import Enricher
     from threatweave_training.datasets.catalogue import is_at_hand, load_corpus
     from threatweave_training.evaluate import evaluate_corpus
-    from threatweave_training.linker.evaluate import score_owners
 
     with Enricher(models=models, sensitive=True) as enricher:
-        if owners:
-            print_scores(owners.name, score_owners(enricher, owners, split))
-        if not (corpora or owners):
+        if not corpora:
             corpora = tuple(name for name in _TEST_CORPORA if is_at_hand(name, data_dir))
             for name in sorted(set(_TEST_CORPORA) - set(corpora)):
                 click.echo(f"Leaving out {name}, which has no download.", err=True)

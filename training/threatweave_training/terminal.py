@@ -18,6 +18,12 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 out_option = click.option(
     "--out", type=FOLDER, required=True, help="The model repository to write."
 )
+data_dir_option = click.option(
+    "--data-dir",
+    type=FOLDER,
+    default="corpora",
+    help="The corpora, a folder each. A missing one is downloaded into it.",
+)
 models_option = click.option(
     "--models",
     type=FOLDER,

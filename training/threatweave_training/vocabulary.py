@@ -28,6 +28,22 @@ def _word_rows(pretrained: Tokenizer, table: torch.Tensor, words: Iterable[str])
     return torch.stack([rows.sum(dim=0) / len(rows) ** 0.5 for rows in parts])
 
 
+def rows_for(tokenizer: Tokenizer, pretrained: Any, table: torch.Tensor) -> torch.Tensor:
+    """A row of another model's table for each of our pieces, or a blend where it has none."""
+    known = pretrained.get_vocab()
+    pieces = [str(tokenizer.id_to_token(n)) for n in range(tokenizer.get_vocab_size())]
+    special = ("cls_token", "pad_token", "sep_token", "unk_token")
+    pieces[: len(special)] = [getattr(pretrained, name) for name in special]
+    rows = table[[known.get(piece, pretrained.unk_token_id) for piece in pieces]]
+    new = {
+        index: PLACEHOLDER_WORDS.get(piece, piece.removeprefix(SPECIAL_PIECES[-1]))
+        for index, piece in enumerate(pieces)
+        if (piece not in known or piece in PLACEHOLDER_WORDS) and piece != SPECIAL_PIECES[-1]
+    }
+    rows[list(new)] = _word_rows(pretrained.backend_tokenizer, table, new.values())
+    return rows
+
+
 def adopt(pretrained: Any, table: torch.Tensor) -> tuple[Tokenizer, torch.Tensor]:
     """Every piece of a WordPiece or SentencePiece tokenizer from transformers, renumbered."""
     original: Tokenizer = pretrained.backend_tokenizer

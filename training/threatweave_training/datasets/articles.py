@@ -82,7 +82,7 @@ def _split_of(article: Article) -> Split:
 @cache
 def feed_messages(data_dir: Path) -> dict[str, dict[str, Any]]:
     """Every article of the feed by its id, labelled or not."""
-    messages = {}
+    messages: dict[str, dict[str, Any]] = {}
     for path in sorted(corpus_folder(data_dir, "feed").glob("*.jsonl*")):
         if ".labels" not in path.suffixes:
             data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()

@@ -1,5 +1,6 @@
 """An encoder as an fp32 ONNX graph, laid out for speed as a traced graph would not be."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import onnx
 from onnx import TensorProto, helper
 from torch import Tensor, nn
 
-from threatweave.text.windows import PAD_ID
+from threatweave.text.windows import MAX_WINDOW, PAD_ID
 from threatweave_training.export.graphs import (
     EMBEDDINGS,
     FUSED,
@@ -20,6 +21,8 @@ from threatweave_training.models.transformer import Layer, Transformer
 
 # Nothing is left of it after a softmax, and it fits fp16.
 _IGNORED = np.float32(-1e4)
+_UNITS_OF_A_LARGE_MODEL = 2048
+_LOWEST_PEAK = np.float32(2)
 
 
 def _linear(graph: Builder, states: str, weight: Tensor, bias: Tensor | None = None) -> str:
@@ -69,6 +72,16 @@ def _words(graph: Builder, encoder: Encoder, ids: str) -> str:
     return graph.add("Mul", words, graph.add("Gather", scales, ids))
 
 
+def _narrowed(graph: Builder, wide: str, narrow: nn.Linear) -> str:
+    """In a large model a few tokens are so loud here that one int8 scale would silence the rest."""
+    if narrow.in_features < _UNITS_OF_A_LARGE_MODEL:
+        return _linear(graph, wide, narrow.weight, narrow.bias)
+    peaks = graph.add("Max", graph.add("ReduceMax", wide, axes=[-1]), _LOWEST_PEAK)
+    even = graph.add("Mul", wide, graph.add("Reciprocal", peaks))
+    product = graph.add("Mul", _linear(graph, even, narrow.weight), peaks)
+    return graph.add("Add", product, narrow.bias)
+
+
 def _layers(graph: Builder, encoder: Transformer, is_token: str) -> str:
     steps = graph.add("Shape", "input_ids", start=1)
     positions = graph.add("Slice", encoder.positions, np.zeros(1, np.int64), steps)
@@ -84,12 +97,15 @@ def _layers(graph: Builder, encoder: Transformer, is_token: str) -> str:
         states = _normalised(graph, layer.attention_norm, attended, states)
         wide = _linear(graph, states, layer.widen.weight, layer.widen.bias)
         wide = graph.add("Gelu", wide, domain=FUSED)
-        narrow = _linear(graph, wide, layer.narrow.weight, layer.narrow.bias)
+        narrow = _narrowed(graph, wide, layer.narrow)
         states = _normalised(graph, layer.output_norm, narrow, states)
     return graph.add("Transpose", states, perm=[1, 0, 2])
 
 
-def encoder_graph(encoder: Encoder) -> onnx.ModelProto:
+def encoder_graph(
+    encoder: Encoder, outputs: Mapping[str, nn.Linear] | None = None
+) -> onnx.ModelProto:
+    """It gives `hidden`, or else these linear `outputs` for the tokens after the start token."""
     graph = Builder("encoder")
     is_token = graph.add("Not", graph.add("Equal", "input_ids", np.int32(PAD_ID)))
     if isinstance(encoder, Transformer):
@@ -97,12 +113,17 @@ def encoder_graph(encoder: Encoder) -> onnx.ModelProto:
     else:
         states = _words(graph, encoder, "input_ids")
     keep = graph.add("Cast", is_token, to=TensorProto.FLOAT)
-    graph.add("Mul", states, graph.add("Unsqueeze", keep, np.array([2])), output="hidden")
+    states = graph.add("Mul", states, graph.add("Unsqueeze", keep, np.array([2])), output="hidden")
+    shapes = {"hidden": ("batch", "steps", encoder.width)}
+    if outputs:
+        states = graph.add("Slice", states, [1], [MAX_WINDOW], [1])
+        for name, layer in outputs.items():
+            graph.add("Identity", _linear(graph, states, layer.weight, layer.bias), output=name)
+        shapes = {name: ("batch", "body", layer.out_features) for name, layer in outputs.items()}
 
     ids = helper.make_tensor_value_info("input_ids", TensorProto.INT32, ["batch", "steps"])
-    shape = ("batch", "steps", encoder.width)
-    hidden = helper.make_tensor_value_info("hidden", TensorProto.FLOAT, shape)
-    proto = helper.make_graph(graph.nodes, "encoder", [ids], [hidden], graph.constants)
+    ports = [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in shapes.items()]
+    proto = helper.make_graph(graph.nodes, "encoder", [ids], ports, graph.constants)
     return with_fused_operators(
         helper.make_model(proto, opset_imports=[helper.make_opsetid("", OPSET)])
     )

@@ -13,6 +13,7 @@ from threatweave.domain.errors import SetupError
 from threatweave.serving.bundle import (
     MANIFEST_FILE,
     TOKENIZER_FILE,
+    Bundle,
     Manifest,
     file_digest,
     version_of,
@@ -21,6 +22,9 @@ from threatweave.serving.protocol import ENCODER, MAX_BATCH_ROWS
 from threatweave_training.export.graphs import EMBEDDINGS
 
 _TYPES: dict[int, str] = {TensorProto.FLOAT: "TYPE_FP32", TensorProto.INT32: "TYPE_INT32"}
+# Git hosts refuse large files.
+_FILE_BYTES = 36_000_000
+_SMALL_TENSOR_BYTES = 100_000
 
 
 def model_path(folder: Path, name: str) -> Path:
@@ -48,12 +52,33 @@ def write_model(folder: Path, name: str, model: onnx.ModelProto) -> None:
     """The frozen embedding table gets a file of its own, which a retraining leaves unchanged."""
     path = model_path(folder, name)
     path.parent.mkdir(parents=True, exist_ok=True)
+    for stale in path.parent.glob("*.bin"):
+        stale.unlink()
+    inside = outside = 0
     for tensor in model.graph.initializer:
+        size = len(tensor.raw_data)
         if tensor.name == EMBEDDINGS:
-            (path.parent / f"{EMBEDDINGS}.bin").write_bytes(tensor.raw_data)
-            external_data_helper.set_external_data(tensor, f"{EMBEDDINGS}.bin")
-            tensor.ClearField("raw_data")
+            _move_out(tensor, path.with_name(f"{EMBEDDINGS}.bin"))
+        elif inside + size > _FILE_BYTES and size > _SMALL_TENSOR_BYTES:
+            _move_out(tensor, path.with_name(f"weights-{outside // _FILE_BYTES + 1}.bin"))
+            outside += size
+        else:
+            inside += size
     path.write_bytes(model.SerializeToString())
+
+
+def _move_out(tensor: TensorProto, path: Path) -> None:
+    with path.open("ab") as file:
+        external_data_helper.set_external_data(tensor, path.name, file.tell(), len(tensor.raw_data))
+        file.write(tensor.raw_data)
+    tensor.ClearField("raw_data")
+
+
+def copy_weights(bundle: Bundle, draft: Path) -> None:
+    bundle.verify(*bundle.manifest.files)
+    for name in bundle.manifest.files:
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(bundle.folder / name, draft / name)
 
 
 def seal(folder: Path, manifest: Manifest, *, gpu: bool = False) -> None:

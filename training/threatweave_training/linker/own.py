@@ -1,7 +1,6 @@
 """Retrains the ConRE of a model repository with a user's own pages."""
 
 import random
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from rich.console import Console
 
 from threatweave.domain.errors import SetupError
 from threatweave.serving.bundle import Bundle
-from threatweave_training.export.repository import publish, refuse_overwriting, seal
+from threatweave_training.export.repository import copy_weights, publish, refuse_overwriting, seal
 from threatweave_training.linker.build import PageEncoder, Splits, recipe_pages, train_linker
 from threatweave_training.linker.labelled import read_labelled
 from threatweave_training.linker.pages import FilledPage, fill, read_page_file
@@ -56,7 +55,6 @@ def learn_linker(
     refuse_overwriting(models, out)
     base, recipe = Bundle(models), load_recipe("shipped").linker
     assert recipe
-    base.verify(*base.manifest.files)
     encode = PageEncoder(models, base.tokenizer, console)
     pages = _own_pages(files, seed, encode, console)
     if not alone:
@@ -64,9 +62,7 @@ def learn_linker(
         pages = Splits(pages.train + ours.train, pages.dev + ours.dev, ours.composed)
     with tempfile.TemporaryDirectory() as name:
         draft = Path(name) / "models"
-        for file in base.manifest.files:
-            (draft / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(models / file, draft / file)
+        copy_weights(base, draft)
         calibration, _ = train_linker(pages, recipe, seed, draft, console)
         calibrations = base.manifest.calibrations | {"identity": calibration}
         seal(draft, replace(base.manifest, calibrations=calibrations))

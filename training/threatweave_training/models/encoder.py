@@ -18,7 +18,7 @@ from threatweave_training.models.static import (
 )
 from threatweave_training.models.transformer import Layer, Transformer, TransformerShape
 from threatweave_training.recipe import EncoderRecipe
-from threatweave_training.vocabulary import adopt, prune
+from threatweave_training.vocabulary import adopt, prune, rows_for
 
 Encoder = Transformer | StaticEncoder
 EncoderShape = TransformerShape | StaticShape
@@ -34,17 +34,29 @@ def empty_encoder(shape: EncoderShape) -> Encoder:
     return Transformer(shape) if isinstance(shape, TransformerShape) else StaticEncoder(shape)
 
 
+def _pretrained(name: str) -> tuple[Any, Any]:
+    """The model and its tokenizer."""
+    try:
+        model, original = (kind.from_pretrained(name) for kind in (AutoModel, AutoTokenizer))
+    except (OSError, ValueError) as error:
+        raise SetupError(f"cannot load the encoder {name}: {error}") from error
+    if model.config.model_type not in ("bert", "albert", "xlm-roberta"):
+        raise SetupError(f"{name} is no BERT, ALBERT or XLM-RoBERTa model")
+    return model, original
+
+
+@torch.no_grad()
+def encoder_for_tokenizer(name: str, tokenizer: Tokenizer, layers: int) -> Transformer:
+    """A pretrained model that takes the ids of a bundle's tokenizer."""
+    model, original = _pretrained(name)
+    table = rows_for(tokenizer, original, model.embeddings.word_embeddings.weight)
+    return _transformer(model, table, layers)
+
+
 @torch.no_grad()
 def pretrained_encoder(recipe: EncoderRecipe, texts: Sequence[str]) -> tuple[Tokenizer, Encoder]:
     """`texts` decide which pieces a pruned vocabulary keeps."""
-    try:
-        model, original = (
-            kind.from_pretrained(recipe.pretrained) for kind in (AutoModel, AutoTokenizer)
-        )
-    except (OSError, ValueError) as error:
-        raise SetupError(f"cannot load the encoder {recipe.pretrained}: {error}") from error
-    if model.config.model_type not in ("bert", "albert"):
-        raise SetupError(f"{recipe.pretrained} is neither a BERT nor an ALBERT model")
+    model, original = _pretrained(recipe.pretrained)
     table = model.embeddings.word_embeddings.weight
     if recipe.vocabulary_size:
         tokenizer, table = prune(original.backend_tokenizer, table, texts, recipe.vocabulary_size)
@@ -85,7 +97,9 @@ def _transformer(model: Any, table: Tensor, layers: int) -> Transformer:
     )
     # Training sees the table as it will be stored.
     encoder.table.copy_(torch.mul(*quantize_rows(table)))
-    positions = embeddings.position_embeddings.weight[:MAX_WINDOW]
+    # RoBERTa counts its positions from after the padding's id.
+    first = getattr(embeddings, "padding_idx", -1) + 1
+    positions = embeddings.position_embeddings.weight[first : first + MAX_WINDOW]
     encoder.positions.copy_(positions + embeddings.token_type_embeddings.weight[0])
     encoder.input_norm = embeddings.LayerNorm
     if encoder.lift:

@@ -1,0 +1,139 @@
+"""Threats' names and relations, from labels to a served repository, with tiny models."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from tests.training import tiny
+from threatweave import Enricher
+from threatweave.domain.events import Relation, RelationEnd
+from threatweave.knowledge import KnownNames
+from threatweave_training.datasets import articles
+from threatweave_training.datasets.articles import ArticleLabels
+from threatweave_training.scores import Counts
+from threatweave_training.threats.projection import project
+from threatweave_training.threats.scoring import AnswerKey
+
+TEXT = "Blue Owl ran Zorb .\nZorb sent phishing mail to Peru .\nNothing else happened ."
+LABELS = {
+    "id": "a",
+    "language": "en",
+    "names": [
+        {"name": "Blue Owl", "types": ["threat_actor"], "forms": ["Blue Owl", "Blue Owl group"]},
+        {"name": "Zorb", "types": ["malware"], "forms": ["Zorb"]},
+        {"name": "UNC1", "types": ["threat_actor"], "forms": ["UNC1"], "optional": True},
+    ],
+    "relations": [
+        {"source": "Blue Owl", "type": "uses", "target": "Zorb"},
+        {"source": "Zorb", "type": "targets", "target": "Peru", "forms": ["Peru", "Peruvian"]}
+        | {"target_type": "location"},
+    ],
+}
+READER = "passes = 100\neasy_share = 1\nswap_names = 0.2\ncorpora = {}\nlearning_rate = 4e-3"
+JUDGE = "width = 16\nmembers = 2\npasses = 1\nleast_precision = 0.8"
+RECIPE = f"""
+readers_learn_from = ["readers"]
+[schedule]
+batch_tokens = 96
+[scout]
+width = 32
+{READER}
+[second_look]
+pretrained = "FOLDER/encoder"
+layers = 2
+frozen_layers = 1
+{READER}
+[names]
+{JUDGE}
+[relations]
+{JUDGE}
+"""
+
+
+def labels(**changes):
+    return msgspec.convert(LABELS | changes, ArticleLabels)
+
+
+def test_labels_are_laid_on_each_spelling_without_its_common_noun():
+    text = "The Blue Owl group, or UNC1, sells zorb balls and Zorbing. Zorb hit Peruvian banks."
+    doc = Enricher(rules_only=True).prepare(text)
+    stretches = project(labels(), doc, text, KnownNames()).stretches
+    assert [(text[s.start : s.end], s.thing) for s in sorted(stretches, key=lambda s: s.start)] == [
+        ("Blue Owl", "Blue Owl"),
+        ("UNC1", None),
+        ("zorb", None),
+        ("Zorb", "Zorb"),
+        ("Peruvian", "Peru"),
+    ]
+
+
+def test_a_second_spelling_or_a_wrong_type_is_an_error_and_an_optional_name_is_not():
+    entities = [
+        ("tool", "Zorb"),
+        ("malware", "ZORB RAT"),
+        ("malware", "Blue Owl"),
+        ("tool", "UNC1"),
+    ]
+    assert AnswerKey(labels()).name_counts(entities) == Counts(right=1, found=3, wanted=2)
+
+
+def test_a_relation_holds_for_an_alias():
+    alias = {"source": "UNC1", "type": "alias-of", "target": "Blue Owl", "optional": True}
+    key = AnswerKey(labels(relations=[*LABELS["relations"], alias]))
+    said = [
+        Relation(
+            type=kind,
+            source=RelationEnd("", a),
+            target=RelationEnd("", b),
+            confidence=1,
+            evidence=[],
+        )
+        for a, kind, b in [("UNC1", "uses", "Zorb"), ("Zorb", "originates-from", "Peruvian")]
+    ]
+    assert key.relation_counts(said) == Counts(right=1, found=2, wanted=2)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("threats")
+    with tarfile.open(Path(__file__).parents[1] / "serving/bundle-1.tar.xz") as archive:
+        archive.extractall(folder / "base", filter="data")
+    tiny.write_encoder(folder / "encoder")
+    tiny.write(folder / "recipe.toml", RECIPE.replace("FOLDER", str(folder)))
+    days = {"readers": "2024-01-01", "judges": "2024-06-01", "later": "2025-01-15"}
+    messages = []
+    for part, day in days.items():
+        ids = [f"{part}-{number}" for number in range(8)]
+        rows = (json.dumps(LABELS | {"id": each}) for each in ids)
+        tiny.write(folder / f"labels/{part}.jsonl", "\n".join(rows))
+        messages += [{"id": each, "content": TEXT, "published_at": day} for each in ids]
+    tiny.write(folder / "data/feed/all.jsonl", "\n".join(map(json.dumps, messages)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(articles, "_LABELS", folder / "labels")
+        options = ("--models", folder / "base", "--data-dir", folder / "data")
+        places = ("--run", folder / "run", "--out", folder / "models")
+        result = tiny.command("threats", "train", folder / "recipe.toml", *options, *places)
+        assert result.exit_code == 0, result.output
+        yield folder
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_the_trained_models_find_what_they_were_taught(trained, fast):
+    with Enricher(models=trained / "models", fast=fast) as enricher:
+        relations = enricher.enrich(TEXT).document.relations
+    assert {(r.source.value, r.type, r.target.value) for r in relations} == {
+        ("Blue Owl", "uses", "Zorb"),
+        ("Zorb", "targets", "Peru"),
+    }
+
+
+def test_evaluate_prints_names_relations_and_baselines(trained):
+    options = ("--models", trained / "models", "--data-dir", trained / "data", "--split", "dev")
+    lines = tiny.command("threats", "evaluate", *options).output.splitlines()
+    assert [line.split("  P ")[0].strip() for line in lines] == [
+        *("en", "names", "relations", "same sentence", "main subject")
+    ]
+    assert "F1 100.0" in lines[1]

@@ -1,0 +1,1 @@
+"""Threats' names and their relations, learned from real articles."""

@@ -1,0 +1,119 @@
+"""Adds the models for threats' names and relations to a model repository."""
+
+import pickle
+import random
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from threatweave.domain.readings import Floats
+from threatweave.knowledge import KnownNames
+from threatweave.serving.bundle import Calibration
+from threatweave.serving.models import Models, open_models
+from threatweave.serving.options import TritonOptions
+from threatweave.serving.protocol import ENCODER
+from threatweave.serving.sessions import Session
+from threatweave.stages.names.second_look import SECOND_LOOK
+from threatweave.stages.names.stage import NAME_JUDGE, NameStage
+from threatweave.stages.relations.stage import RELATION_JUDGE
+from threatweave_training.datasets.articles import Article, labelled_articles
+from threatweave_training.export.bundle import export_part
+from threatweave_training.export.encoder import encoder_graph
+from threatweave_training.export.graphs import trace
+from threatweave_training.export.repository import copy_weights, publish, seal, write_model
+from threatweave_training.threats.hearings import Case, NameHearing, RelationHearing, short_post
+from threatweave_training.threats.judges import Judge
+from threatweave_training.threats.material import read_docs
+from threatweave_training.threats.run import ThreatsRun
+from threatweave_training.threats.scoring import AnswerKey
+
+SCOUT = "scout"
+_OUTPUTS = ("marks", "links")
+_SAMPLE_BATCHES = 12
+
+
+def add_threat_models(run: ThreatsRun, target: Path) -> None:
+    """The target changes only if all went well."""
+    draft, manifest = run.folder / "draft", run.base.bundle.manifest
+    if not (draft / "bundle.json").exists():
+        export_readers(run, draft)
+    models = open_models(draft, TritonOptions(), None, cache_mb=0)
+    calibrations = manifest.calibrations | fit_judges(run, draft, *hear(run, models))
+    seal(draft, replace(manifest, calibrations=calibrations))
+    publish(draft, target)
+
+
+def export_readers(run: ThreatsRun, draft: Path) -> None:
+    base = run.base.bundle
+    copy_weights(base, draft)
+    for judge in (NAME_JUDGE, RELATION_JUDGE):
+        shutil.rmtree(draft / judge, ignore_errors=True)
+    steps, encoder = run.steps(run.recipe.scout), Session(base.models[ENCODER])
+    samples = [encoder({"input_ids": ids}) for _, ids in steps[:_SAMPLE_BATCHES]]
+    errors = {SCOUT: export_part((draft, SCOUT), run.scout(steps), samples, _OUTPUTS)}
+    steps = run.steps(run.recipe.second_look)
+    reader = run.second_look(steps)
+    graph = encoder_graph(reader.encoder, {n: getattr(reader.answer, n) for n in _OUTPUTS})
+    samples = [{"input_ids": ids} for _, ids in steps[:_SAMPLE_BATCHES]]
+    errors[SECOND_LOOK] = export_part((draft, SECOND_LOOK), reader, samples, _OUTPUTS, graph)
+    for name, error in errors.items():
+        run.console.log(f"{name}: int8 differs from torch by {error:.1%}")
+    seal(draft, replace(base.manifest))
+
+
+def _cases(articles: Sequence[Article], models: Models) -> list[Case]:
+    stage, docs = NameStage(KnownNames(), models), list(read_docs(articles, models))
+    for first in range(0, len(docs), 32):
+        stage.dossiers(docs[first : first + 32])
+    keys = (AnswerKey(article.labels) for article in articles)
+    return [Case(doc, key) for doc, key in zip(docs, keys, strict=True) if doc.body.scouted]
+
+
+def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[Case]]:
+    """The judges' articles, short posts cut from them, and the dev articles."""
+    path = run.folder / "cases.pickle"
+    if not path.exists():
+        train, dev = (labelled_articles(split, run.data_dir) for split in ("train", "dev"))
+        train = [each for each in train if each.part not in run.recipe.readers_learn_from]
+        with run.console.status("Reading the judges' articles"):
+            cases, rng = _cases(train, models), random.Random(run.recipe.schedule.seed)
+            docs = {doc.reference.id: doc for doc, _ in cases}
+            posts = [
+                post
+                for article in train
+                if article.labels.id in docs
+                for post in short_post(article, docs[article.labels.id], rng)
+            ]
+            path.write_bytes(pickle.dumps((cases, _cases(posts, models), _cases(dev, models))))
+    heard: tuple[list[Case], list[Case], list[Case]] = pickle.loads(path.read_bytes())
+    return heard
+
+
+def fit_judges(
+    run: ThreatsRun, draft: Path, articles: list[Case], posts: list[Case], dev: list[Case]
+) -> dict[str, Calibration]:
+    """One judge serves both modes, so it learns each document with the second look and without."""
+    known, recipe, schedule = KnownNames(), run.recipe, run.recipe.schedule
+    articles = [*articles, *(case.without_second_look() for case in articles)]
+    posts = [*posts, *(case.without_second_look() for case in posts)]
+
+    train, held_out = NameHearing([*articles, *posts], known), NameHearing(dev, known)
+    judge = train.fit(recipe.names, schedule)
+    names = held_out.calibration(judge, recipe.names)
+    train.decide(judge, names.threshold)
+    run.console.log(f"Names on dev: {held_out.decide(judge, names.threshold)}")
+    _export(draft, NAME_JUDGE, judge)
+
+    judge = RelationHearing(articles, known).fit(recipe.relations, schedule)
+    hearing = RelationHearing(dev, known)
+    relations = hearing.calibration(judge, recipe.relations)
+    run.console.log(f"Relations on dev: {hearing.decide(judge, relations.threshold)}")
+    _export(draft, RELATION_JUDGE, judge)
+    return {NAME_JUDGE: names, RELATION_JUDGE: relations}
+
+
+def _export(draft: Path, name: str, judge: Judge) -> None:
+    facts: Floats = judge.means[None].numpy()
+    write_model(draft, name, trace(judge, {"facts": facts}, {"chances": judge(judge.means[None])}))

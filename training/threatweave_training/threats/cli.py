@@ -1,0 +1,66 @@
+"""The `threats` commands of threatweave-train. Torch loads only when a command needs it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from threatweave_training.terminal import (
+    FOLDER,
+    data_dir_option,
+    models_option,
+    new_console,
+    out_option,
+    print_scores,
+)
+
+if TYPE_CHECKING:
+    from threatweave_training.datasets.examples import Split
+
+
+@click.group()
+def threats() -> None:
+    """Train and score the models of threats' names and their relations."""
+
+
+@threats.command("train")
+@click.argument("recipe", default="threats")
+@click.option("--run", "run_dir", type=FOLDER, required=True, help="Where checkpoints are kept.")
+@out_option
+@models_option
+@data_dir_option
+def train_threats(recipe: str, run_dir: Path, out: Path, models: Path, data_dir: Path) -> None:
+    """Train the scout, the second look and both judges, and add them to the other models.
+
+    The same command resumes a run that was stopped.
+    """
+    from threatweave_training.export.repository import refuse_overwriting
+    from threatweave_training.recipe import read_recipe
+    from threatweave_training.threats.build import add_threat_models
+    from threatweave_training.threats.recipe import ThreatsRecipe
+    from threatweave_training.threats.run import ThreatsRun
+
+    refuse_overwriting(models, out)
+    run = ThreatsRun(run_dir, read_recipe(ThreatsRecipe, recipe), models, data_dir, new_console())
+    add_threat_models(run, out)
+    click.echo(f"Wrote {out}")
+
+
+@threats.command("evaluate")
+@models_option
+@data_dir_option
+@click.option(
+    "--split", type=click.Choice(["dev", "test"]), default="test", help="Tune on dev only."
+)
+@click.option("--fast", is_flag=True, help="Leave out the second look.")
+def evaluate_threats(models: Path, data_dir: Path, split: "Split", fast: bool) -> None:
+    """Score names and relations on the labelled articles, from their raw text."""
+    from threatweave import Enricher
+    from threatweave_training.datasets.articles import labelled_articles
+    from threatweave_training.threats.evaluate import score_articles
+
+    with Enricher(models=models, fast=fast) as enricher:
+        for language, scores in score_articles(
+            enricher, labelled_articles(split, data_dir)
+        ).items():
+            print_scores(language, scores)

@@ -1,0 +1,127 @@
+"""Fits both judges to what the exported readers say of articles that they have not learned from."""
+
+import copy
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from threatweave.domain.doc import Doc
+from threatweave.domain.readings import Floats
+from threatweave.knowledge import KnownNames
+from threatweave.serving.bundle import Calibration
+from threatweave.stages.names.dossier import Dossier
+from threatweave.stages.names.stage import accepted_names, with_other_names
+from threatweave.stages.relations.pairs import Pairs
+from threatweave.stages.relations.stage import TARGETS_BY_RELATION, pairs_of, settle_relations
+from threatweave_training.datasets.articles import Article
+from threatweave_training.recipe import Schedule
+from threatweave_training.scores import Counts
+from threatweave_training.threats.judges import Judge, fit_judge
+from threatweave_training.threats.recipe import JudgeRecipe
+from threatweave_training.threats.scoring import AnswerKey
+
+_THRESHOLDS = np.arange(0.3, 0.76, 0.05).round(2).tolist()
+_POST_CHARACTERS = range(60, 400)
+
+
+class Case(NamedTuple):
+    """A document after the readers, with its labels."""
+
+    doc: Doc
+    key: AnswerKey
+
+    def without_second_look(self) -> "Case":
+        doc = copy.copy(self.doc)
+        doc.body = copy.copy(doc.body)
+        doc.body.reviewed = None
+        return Case(doc, self.key)
+
+
+def short_post(article: Article, doc: Doc, rng: random.Random) -> Iterator[Article]:
+    """One line of the article as a document of its own, since many inputs are that short."""
+    lines = [" ".join(line.split()) for line in doc.body.text.splitlines()]
+    named = [form for name in article.labels.names for form in name.forms]
+    lines = [line for line in lines if len(line) in _POST_CHARACTERS and line.isprintable()]
+    if lines := [line for line in lines if any(form in line for form in named)] or lines:
+        line = rng.choice(lines)
+        names = tuple(n for n in article.labels.names if any(form in line for form in n.forms))
+        yield Article({"content": line}, replace(article.labels, names=names), article.part)
+
+
+def _as_answer(holds: bool | None) -> float:
+    return np.nan if holds is None else holds
+
+
+def _threshold(counts_at: Callable[[float], Counts], least_precision: float) -> Calibration:
+    """The best F1 that keeps the precision, or else the best precision."""
+    tried = {threshold: counts_at(threshold) for threshold in _THRESHOLDS}
+    best = max(tried, key=lambda t: (min(tried[t].precision, least_precision), tried[t].f1))
+    return Calibration(threshold=best)
+
+
+class NameHearing:
+    def __init__(self, cases: Sequence[Case], known: KnownNames) -> None:
+        self._cases = [(Dossier(doc, known), key) for doc, key in cases]
+        self._tables = [
+            dossier.table() if len(dossier.names) else None for dossier, _ in self._cases
+        ]
+
+    def fit(self, recipe: JudgeRecipe, schedule: Schedule) -> Judge:
+        answers = []
+        for dossier, key in self._cases:
+            names = dossier.names
+            spelled = dict(zip(names.groups.owners.tolist(), names.written, strict=True))
+            answers += [[_as_answer(key.is_name(spelled[n]))] for n in range(len(names))]
+        facts = np.concatenate([table for table in self._tables if table is not None])
+        return fit_judge(facts, np.array(answers, np.float32), recipe, schedule)
+
+    def decide(self, judge: Judge, threshold: float) -> Counts:
+        """Fills each document's names."""
+        counts = Counts()
+        for (dossier, key), table in zip(self._cases, self._tables, strict=True):
+            judged = []
+            if table is not None:
+                judged = accepted_names(dossier, judge.chances(table)[:, 0], threshold)
+            dossier.doc.names = with_other_names(dossier.doc, judged)
+            counts += key.name_counts({(name.type, name.value) for name in judged})
+        return counts
+
+    def calibration(self, judge: Judge, recipe: JudgeRecipe) -> Calibration:
+        return _threshold(lambda each: self.decide(judge, each), recipe.least_precision)
+
+
+class RelationHearing:
+    """The documents must have their names."""
+
+    def __init__(self, cases: Sequence[Case], known: KnownNames) -> None:
+        self._cases, keys = cases, {id(doc): key for doc, key in cases}
+        self._paired: list[tuple[Pairs, Floats, AnswerKey]] = [
+            (pairs, pairs.table(known), keys[id(pairs.things.doc)])
+            for pairs in pairs_of([doc for doc, _ in cases])
+        ]
+
+    def fit(self, recipe: JudgeRecipe, schedule: Schedule) -> Judge:
+        answers = [
+            [
+                _as_answer(key.holds(source, kind, target)) if target_type in types else 0
+                for kind, types in TARGETS_BY_RELATION.items()
+            ]
+            for pairs, _, key in self._paired
+            for (_, source), (target_type, target) in (
+                (pairs.things.keys[a], pairs.things.keys[b])
+                for a, b in zip(pairs.sources, pairs.targets, strict=True)
+            )
+        ]
+        facts = np.concatenate([table for _, table, _ in self._paired])
+        return fit_judge(facts, np.array(answers, np.float32), recipe, schedule)
+
+    def decide(self, judge: Judge, threshold: float) -> Counts:
+        for pairs, table, _ in self._paired:
+            settle_relations(pairs, judge.chances(table), threshold)
+        return sum((key.relation_counts(doc.relations) for doc, key in self._cases), Counts())
+
+    def calibration(self, judge: Judge, recipe: JudgeRecipe) -> Calibration:
+        return _threshold(lambda each: self.decide(judge, each), recipe.least_precision)

@@ -1,0 +1,45 @@
+"""The settings of `threatweave-train threats`."""
+
+from threatweave_training.recipe import Count, Schedule, Section, Share
+
+
+class ReaderRecipe(Section, frozen=True):
+    passes: Count
+    learning_rate: float
+    easy_share: Share
+    """Of the windows with nothing to find and nothing to reject, the share that a pass takes."""
+    swap_names: Share
+    corpora: dict[str, Share]
+    """Sentence corpora beside the articles, and the share of each that a pass takes."""
+
+
+class ScoutRecipe(ReaderRecipe, frozen=True, kw_only=True):
+    width: Count
+
+
+class SecondLookRecipe(ReaderRecipe, frozen=True, kw_only=True):
+    pretrained: str
+    """It must know the pieces of the bundle's tokenizer."""
+    layers: Count
+    frozen_layers: int = 0
+
+
+class JudgeRecipe(Section, frozen=True):
+    width: Count
+    members: Count
+    passes: Count
+    least_precision: Share
+    """On the dev articles. The threshold has the best F1 that keeps it."""
+    learning_rate: float = 3e-3
+    dropout: Share = 0.3
+    decay: float = 0.1
+
+
+class ThreatsRecipe(Section, frozen=True):
+    readers_learn_from: tuple[str, ...]
+    """Files of labels. The judges learn from the others, which show how the readers really err."""
+    scout: ScoutRecipe
+    second_look: SecondLookRecipe
+    names: JudgeRecipe
+    relations: JudgeRecipe
+    schedule: Schedule = Schedule()

@@ -1,0 +1,93 @@
+"""Trains the two readers. The run's folder keeps each finished part, so that it can resume."""
+
+import pickle
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from rich.console import Console
+from torch import Tensor
+
+from threatweave.domain.readings import Ints
+from threatweave.serving.models import open_models
+from threatweave.serving.options import TritonOptions
+from threatweave.serving.protocol import ENCODER
+from threatweave.serving.sessions import Session
+from threatweave.text.windows import SPACE_ID, SPECIAL_PIECES
+from threatweave_training.datasets.articles import labelled_articles
+from threatweave_training.export.extend import encoder_width
+from threatweave_training.fit import has_bfloat16
+from threatweave_training.models.encoder import encoder_for_tokenizer
+from threatweave_training.targets import training_device
+from threatweave_training.threats.lessons import NameSwapper, lessons_of
+from threatweave_training.threats.material import ReadArticle, corpus_lessons, read_articles
+from threatweave_training.threats.readers import Scout, SecondLook
+from threatweave_training.threats.recipe import ReaderRecipe, ThreatsRecipe
+from threatweave_training.threats.teaching import Step, plan_steps, teach
+
+_ANSWERER_LEARNING_RATE = 1e-3
+
+
+class ThreatsRun:
+    def __init__(
+        self, folder: Path, recipe: ThreatsRecipe, base: Path, data_dir: Path, console: Console
+    ) -> None:
+        self.folder, self.recipe, self.data_dir, self.console = folder, recipe, data_dir, console
+        self.base = open_models(base, TritonOptions(), None, cache_mb=0)
+        folder.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def _articles(self) -> list[ReadArticle]:
+        path = self.folder / "articles.pickle"
+        if not path.exists():
+            articles = labelled_articles("train", self.data_dir)
+            chosen = [each for each in articles if each.part in self.recipe.readers_learn_from]
+            with self.console.status("Reading the articles"):
+                path.write_bytes(pickle.dumps(list(read_articles(chosen, self.base))))
+        read: list[ReadArticle] = pickle.loads(path.read_bytes())
+        return read
+
+    def steps(self, recipe: ReaderRecipe) -> list[Step]:
+        bundle = self.base.bundle
+        lessons = [each for read in self._articles for each in lessons_of(*read, recipe.easy_share)]
+        for name, share in recipe.corpora.items():
+            lessons += corpus_lessons(name, share, bundle, self.data_dir)
+        pieces = map(bundle.tokenizer.id_to_token, range(bundle.tokenizer.get_vocab_size()))
+        opens_word = [str(piece).startswith(SPECIAL_PIECES[SPACE_ID]) for piece in pieces]
+        return plan_steps(lessons, NameSwapper(lessons, opens_word), recipe, self.recipe.schedule)
+
+    def scout(self, steps: list[Step]) -> Scout:
+        recipe, schedule, device = self.recipe.scout, self.recipe.schedule, training_device()
+        torch.manual_seed(schedule.seed)
+        scout = Scout(encoder_width(self.base.bundle.folder), recipe.width).to(device)
+        encoder = Session(self.base.bundle.models[ENCODER])
+
+        def read(ids: Ints) -> tuple[Tensor, Tensor]:
+            hidden = torch.from_numpy(encoder({"input_ids": ids})["hidden"]).to(device)
+            answer: tuple[Tensor, Tensor] = scout(hidden)
+            return answer
+
+        rates: dict[torch.nn.Module, float] = {scout: recipe.learning_rate}
+        teach(rates, read, steps, schedule, self.folder / "scout.pt", self.console)
+        return scout.cpu()
+
+    def second_look(self, steps: list[Step]) -> SecondLook:
+        recipe, schedule, device = self.recipe.second_look, self.recipe.schedule, training_device()
+        torch.manual_seed(schedule.seed)
+        tokenizer = self.base.bundle.tokenizer
+        encoder = encoder_for_tokenizer(recipe.pretrained, tokenizer, recipe.layers).to(device)
+        reader = SecondLook(encoder).to(device)
+        if recipe.frozen_layers:
+            encoder.requires_grad_(False)
+            for layer in encoder.layers[recipe.frozen_layers :]:
+                layer.requires_grad_(True)
+
+        def read(ids: Ints) -> tuple[Tensor, Tensor]:
+            with torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+                hidden = encoder(torch.from_numpy(ids).to(device, torch.int64))
+            answer: tuple[Tensor, Tensor] = reader.answer(hidden.float())
+            return answer
+
+        rates = {encoder: recipe.learning_rate, reader.answer: _ANSWERER_LEARNING_RATE}
+        teach(rates, read, steps, schedule, self.folder / "second_look.pt", self.console)
+        return reader.cpu().eval()
