@@ -21,12 +21,22 @@ def test_the_commit_steps_over_gaps_but_never_over_an_unfinished_message():
 
     with pytest.raises(RuntimeError):
         backlog.finish(messages[1])
-    assert backlog.finished_to == {}
+    assert backlog.finished_to == {PARTITION: 0}
     backlog.finish(messages[0])
     backlog.finish(messages[1])
     assert backlog.finished_to == {PARTITION: 8}
     backlog.finish(messages[2])
     assert backlog.bytes.total() == 0
+
+
+def test_the_commit_passes_a_marker_only_when_all_before_it_is_finished():
+    backlog, fetched = Backlog(), message(4)
+    backlog.add(fetched)
+    backlog.read_to[PARTITION] = 6
+
+    assert backlog.finished_to == {PARTITION: 4}
+    backlog.finish(fetched)
+    assert backlog.finished_to == {PARTITION: 6}
 
 
 def test_a_copy_from_before_a_rebalance_is_not_the_refetched_message():

@@ -23,6 +23,11 @@ REQUEST_SECONDS = 10.0
 TOKEN_FILE_SECONDS = 60.0
 
 
+def metadata_age_ms(kafka: KafkaSettings) -> int:
+    """Clients would take five minutes to notice added partitions, and some changes of leader."""
+    return round(1000 * min(10.0, kafka.session_seconds / 3))
+
+
 def client_config(kafka: KafkaSettings) -> dict[str, Any]:
     """What every confluent-kafka client needs to reach the brokers."""
     tls, sasl = kafka.tls, kafka.sasl
@@ -32,6 +37,9 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
         "security.protocol": ("SASL_" if sasl else "") + ("SSL" if tls.active else "PLAINTEXT"),
         "message.max.bytes": kafka.max_message_bytes,
         "reconnect.backoff.max.ms": 2000,
+        "topic.metadata.refresh.interval.ms": metadata_age_ms(kafka),
+        # It would be three times the interval, after which a cut-off producer forgets its topics.
+        "metadata.max.age.ms": 900_000,
         "socket.keepalive.enable": True,
         "socket.nagle.disable": True,
         "enable.metrics.push": False,

@@ -12,10 +12,11 @@ from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 from faust.types.auth import CredentialsT
 
 from threatweave.domain.errors import UnavailableError
-from threatweave.kafka.clients import oauth_token, ssl_context
+from threatweave.kafka.clients import metadata_age_ms, oauth_token, ssl_context
 from threatweave.settings import KafkaSasl, KafkaSettings, Settings
 from threatweave.worker.agent import EnrichmentAgent
 from threatweave.worker.consumer import LosslessConsumer
+from threatweave.worker.pins import check_private_names
 
 # Liveness is the probe's job: waiting on a slow batch or an outage must not leave the group.
 NEVER_SECONDS = 10**9
@@ -56,6 +57,7 @@ def faust_credentials(kafka: KafkaSettings) -> CredentialsT | None:
 
 def create_app(settings: Settings, agent: EnrichmentAgent, *, scratch: Path) -> faust.App:
     """Call it inside the event loop. Faust makes folders in `scratch`, and keeps nothing there."""
+    check_private_names()
     kafka, worker = settings.kafka, settings.worker
     rebalance_seconds = worker.drain_seconds + kafka.session_seconds
     app = ConsumerOnlyApp(
@@ -72,6 +74,7 @@ def create_app(settings: Settings, agent: EnrichmentAgent, *, scratch: Path) -> 
         broker_request_timeout=rebalance_seconds + 5,
         broker_max_poll_interval=NEVER_SECONDS,
         consumer_auto_offset_reset="earliest",
+        consumer_metadata_max_age_ms=metadata_age_ms(kafka),
         agent_supervisor=mode.CrashingSupervisor,
         # The consumer's backlog bounds the queue, by bytes.
         stream_buffer_maxsize=10**9,

@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, cast
 
+from aiokafka.errors import TopicAuthorizationFailedError  # type: ignore[import-untyped]
 from faust.transport.consumer import RecordMap
 from faust.transport.drivers.aiokafka import Consumer
 from faust.types import TP, Message
@@ -20,18 +21,11 @@ from mode import ServiceT
 
 from threatweave.domain.errors import SetupError
 from threatweave.kafka.publisher import Headers
+from threatweave.worker.client_thread import ClientThread
 
 # Holding a message costs about this much beyond its own bytes.
 MESSAGE_OVERHEAD_BYTES = 2048
 RECORDS_PER_FETCH = 128
-# Faust fixes it at 1,500. Some brokers sleep through it, and on any broker a partition that has
-# room again stays out of the fetch that is under way.
-FETCH_WAIT_MS = 40
-_SETTING_BY_ERROR = {
-    "GroupAuthorizationFailedError": "kafka.group",
-    "InconsistentGroupProtocolError": "kafka.group",
-    "InvalidSessionTimeoutError": "kafka.session_seconds",
-}
 
 
 class Backlog:
@@ -39,14 +33,23 @@ class Backlog:
 
     def __init__(self) -> None:
         self._messages: defaultdict[TP, OrderedDict[int, Message]] = defaultdict(OrderedDict)
-        self.finished_to: dict[TP, int] = {}
-        """The offset that each partition can resume from."""
+        self.read_to: dict[TP, int] = {}
+        """Every message before these offsets has been added."""
         self.committed: dict[TP, int] = {}
         self.bytes: Counter[str] = Counter()
         """By topic."""
 
+    @property
+    def finished_to(self) -> dict[TP, int]:
+        """The offset that each partition can resume from."""
+        return {
+            tp: next((message.offset for message in self._messages[tp].values()), end)
+            for tp, end in self.read_to.items()
+        }
+
     def add(self, message: Message) -> None:
         self._messages[message.tp][id(message)] = message
+        self.read_to[message.tp] = message.offset + 1
         self.bytes[message.topic] += _size(message)
 
     def has_room(self, tp: TP, limit: int) -> bool:
@@ -61,7 +64,6 @@ class Backlog:
         if next(iter(waiting)) != id(message):
             raise RuntimeError("A message was acked before an earlier one of its partition")
         del waiting[id(message)]
-        self.finished_to[message.tp] = message.offset + 1
         self.bytes[message.topic] -= _size(message)
 
 
@@ -72,6 +74,7 @@ def _size(message: Message) -> int:
 
 class LosslessConsumer(Consumer):
     logger = logging.getLogger("faust.consumer")
+    _thread: ClientThread
     backlog_limit: int
     on_assigned: Callable[[], None]
     drain: Callable[[], Awaitable[None]]
@@ -83,6 +86,9 @@ class LosslessConsumer(Consumer):
         self.assigned = False
         """False from the start of a rebalance to its end."""
 
+    def _new_consumer_thread(self) -> ClientThread:
+        return ClientThread(self, loop=self.loop, beacon=self.beacon)
+
     def ack(self, message: Message) -> bool:
         self._unacked_messages.discard(message)
         # Faust tracks only the messages that it hands to an agent, not those that it skips.
@@ -91,15 +97,7 @@ class LosslessConsumer(Consumer):
         return True
 
     def group_error(self) -> BaseException | None:
-        """aiokafka halts its group work until someone takes such an error. Faust never does."""
-        coordinator = getattr(self._thread._consumer, "_coordinator", None)
-        if coordinator is None:
-            return None
-        error: BaseException | None = coordinator._pending_exception
-        if setting := _SETTING_BY_ERROR.get(type(error).__name__):
-            return SetupError(f"Kafka refuses this worker's {setting}: {error}")
-        task = coordinator._coordination_task
-        return error or (task.exception() if task.done() else None)
+        return self._thread.group_error()
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
         backlog = self.backlog
@@ -136,7 +134,10 @@ class LosslessConsumer(Consumer):
     async def _drain_messages(self, fetcher: ServiceT) -> None:
         # Faust takes its own cancellation for a crash when the worker stops in a rebalance.
         with suppress(asyncio.CancelledError):
-            await self._keep_fetching(fetcher)
+            try:
+                await self._keep_fetching(fetcher)
+            except TopicAuthorizationFailedError as error:
+                raise SetupError(f"This worker's login may not read {error.args[0]}") from None
 
     async def _keep_fetching(self, fetcher: ServiceT) -> None:
         while not (self.should_stop or fetcher.should_stop):
@@ -147,21 +148,23 @@ class LosslessConsumer(Consumer):
                 await asyncio.sleep(0.02)
                 continue
             timeout = 1.0 if wanted == partitions else 0.02
-            fetched, backlog = await self._thread.call_thread(self._fetch, wanted, timeout)
+            fetched, ends, backlog = await self._thread.call_thread(self._fetch, wanted, timeout)
             await self._flowing()
             messages = [self._to_message(tp, r) for tp, records in fetched.items() for r in records]
             for message in messages:
                 backlog.add(message)
+            backlog.read_to |= ends
             for message in messages:
                 if self.assigned and backlog is self.backlog:
                     await self.callback(message)
 
-    async def _fetch(self, partitions: set[TP], timeout: float) -> tuple[RecordMap, Backlog]:
-        """Runs on aiokafka's thread, where no rebalance can come between the two results."""
+    async def _fetch(
+        self, partitions: set[TP], timeout: float
+    ) -> tuple[RecordMap, dict[TP, int], Backlog]:
+        """Runs on aiokafka's thread, where no rebalance can come between the three results."""
         client = self._thread._ensure_consumer()
-        client._fetcher._fetch_max_wait_ms = FETCH_WAIT_MS
         fetched = await self._thread._fetch_records(client, partitions, timeout, RECORDS_PER_FETCH)
-        return fetched, self.backlog
+        return fetched, self._thread.positions(), self.backlog
 
     async def _flowing(self) -> None:
         while not (self.assigned and self.flow_active):
