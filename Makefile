@@ -14,10 +14,10 @@ install: .venv/.serving
 # Tests that need a missing program are left out, aloud.
 test: .venv/.testing
 	@markers="not containers"; \
-	if command -v java >/dev/null && command -v mvn >/dev/null; then \
+	if command -v javac >/dev/null && command -v mvn >/dev/null; then \
 		$(MAKE) --no-print-directory kafka || exit; \
 	else \
-		echo "Leaving out the kafka tests: they need Java 17 or later, and Maven."; \
+		echo "Leaving out the kafka tests: they need a JDK, 17 or later, and Maven."; \
 		markers="$$markers and not kafka"; \
 	fi; \
 	if ! command -v chromium >/dev/null || ! command -v prometheus >/dev/null; then \
@@ -30,7 +30,7 @@ test: .venv/.testing
 	fi; \
 	$(PYTEST) -m "$$markers"
 
-kafka: build/kafka/.fetched
+kafka: build/kafka/SizePolicy.class
 
 test-containers: .venv/.testing
 	$(BIN)/pytest -m containers
@@ -60,3 +60,6 @@ build/kafka/.fetched: tests/brokers/pom.xml
 	mvn --quiet --batch-mode --strict-checksums --file $< \
 		dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/$(@D)"
 	@touch $@
+
+build/kafka/SizePolicy.class: tests/brokers/SizePolicy.java build/kafka/.fetched
+	javac -proc:none -cp "$(@D)/*" -d $(@D) $<

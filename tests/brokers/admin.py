@@ -1,8 +1,13 @@
 """What a Kafka administrator does, for tests to do to a plaintext listener."""
 
+import asyncio
 import uuid
 from contextlib import contextmanager
 
+from aiokafka.client import AIOKafkaClient
+from aiokafka.protocol.admin import AlterPartitionReassignmentsRequest
+from aiokafka.protocol.metadata import MetadataRequest
+from confluent_kafka import ElectionType, TopicPartition
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -13,10 +18,57 @@ from confluent_kafka.admin import (
 
 from tests.worker.servers import DEADLINE_SECONDS, wait_until
 
+EVERY_ACL = AclBindingFilter(ResourceType.ANY, None, "any", None, None, "any", "any")
+
 
 class Admin(AdminClient):
     def __init__(self, brokers):
         super().__init__({"bootstrap.servers": brokers, "log_level": 0})
+        self._brokers = brokers
+
+    def partitions(self, topic):
+        """Each has a `leader`, `replicas` and `isrs`."""
+        return list(self.list_topics(timeout=DEADLINE_SECONDS).topics[topic].partitions.values())
+
+    def wait_in_sync(self):
+        def in_sync():
+            topics = self.list_topics(timeout=DEADLINE_SECONDS).topics.values()
+            return all(
+                len(p.isrs) == len(p.replicas) for t in topics for p in t.partitions.values()
+            )
+
+        wait_until(in_sync, "every replica to catch up")
+
+    def move_leaders(self, topic):
+        """Gives each partition to another of its replicas. No connection breaks."""
+        orders = {p.id: sorted(p.replicas, key=p.leader.__eq__) for p in self.partitions(topic)}
+        changes = [(topic, [(number, order, {}) for number, order in orders.items()], {})]
+        self._ask_each_broker(AlterPartitionReassignmentsRequest(60_000, changes, {}))
+
+        def known_to_all():
+            places = [TopicPartition(topic, number) for number in orders]
+            self.elect_leaders(ElectionType.PREFERRED, places).result(DEADLINE_SECONDS)
+            views = self._ask_each_broker(MetadataRequest([topic]))
+            partitions = (partition for view in views for partition in view.topics[0][3])
+            return all(leader == orders[number][0] for _, number, leader, *_ in partitions)
+
+        wait_until(known_to_all, f"new leaders of {topic}")
+
+    def move_coordinators(self):
+        self.move_leaders("__consumer_offsets")
+
+    def _ask_each_broker(self, request):
+        """Through aiokafka, since librdkafka can neither reassign nor choose whom it asks."""
+
+        async def ask():
+            client = AIOKafkaClient(bootstrap_servers=self._brokers.split(","))
+            await client.bootstrap()
+            try:
+                return [await client.send(b.nodeId, request) for b in client.cluster.brokers()]
+            finally:
+                await client.close()
+
+        return asyncio.run(ask())
 
     def create_topic(self, **config):
         """Returns the name of a new topic of one partition."""
@@ -28,8 +80,10 @@ class Admin(AdminClient):
     def add_acls(self, rules):
         """Returns once the brokers enforce them."""
         confirm(self.create_acls(rules))
-        every = AclBindingFilter(ResourceType.ANY, None, "any", None, None, "any", "any")
-        wait_until(lambda: set(rules) <= set(self.describe_acls(every).result()), "the ACLs")
+        wait_until(lambda: set(rules) <= set(self.describe_acls(EVERY_ACL).result()), "the ACLs")
+
+    def allow_everything(self):
+        confirm(self.delete_acls([EVERY_ACL]))
 
     @contextmanager
     def denying(self, operation, kind, name):

@@ -26,6 +26,7 @@ JAVA_OPTIONS = (
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 )
+SECURITY = "org.apache.kafka.common.security"
 STARTED = "Kafka Server started"
 SETTINGS = {
     "process.roles": "broker,controller",
@@ -34,6 +35,14 @@ SETTINGS = {
     "auto.create.topics.enable": "false",
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "allow.everyone.if.no.acl.found": "true",
+    # Until they have a quorum, controllers listen to super users alone. Clients must not be those.
+    "super.users": "User:node",
+    "sasl.mechanism.controller.protocol": "PLAIN",
+    "listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+    "listener.name.controller.plain.sasl.jaas.config": (
+        f"{SECURITY}.plain.PlainLoginModule required"
+        ' username="node" password="node" user_node="node";'
+    ),
     "group.initial.rebalance.delay.ms": 0,
     "offsets.topic.num.partitions": 3,
     "transaction.state.log.num.partitions": 1,
@@ -73,7 +82,7 @@ class Node:
         settings = settings | {"node.id": self.number, "log.dirs": self.data}
         lines = "".join(f"{name}={value}\n" for name, value in settings.items())
         self._properties.write_text(lines, "ascii", errors="backslashreplace")
-        self._java = ["java", *JAVA_OPTIONS, *java_options, "-cp", f"{JARS}/*"]
+        self._java = ["java", *JAVA_OPTIONS, *java_options, "-cp", f"{JARS}/*:{JARS}"]
 
     def format(self, cluster_id):
         arguments = ["format", f"--cluster-id={cluster_id}", f"--config={self._properties}"]
@@ -89,10 +98,14 @@ class Node:
 
     def wait_ready(self):
         def started():
-            assert self.process.poll() is None, f"broker {self.number} ended:\n{self.log}"
+            assert self.process.poll() is None, f"broker {self.number} ended"
             return STARTED in self.log
 
-        wait_until(started, f"broker {self.number}")
+        try:
+            wait_until(started, f"broker {self.number}")
+        except AssertionError as error:
+            error.add_note(self.log[-4000:])
+            raise
 
     def stop(self):
         """A controlled shutdown, which hands its partitions over first."""
@@ -117,15 +130,19 @@ class KafkaCluster(ExitStack):
     """Runs while it is entered. Given a `folder`, it carries on from what that holds.
 
     `settings` are the brokers' own. `listeners` maps more listeners of a single broker to their
-    security protocols, and `addresses` then says where they are.
+    security protocols, and `addresses` then says where they are. The last `late` nodes are left
+    for the test to start.
     """
 
-    def __init__(self, size=1, *, folder=None, settings=None, listeners=None, java_options=()):
+    def __init__(
+        self, size=1, *, late=0, folder=None, settings=None, listeners=None, java_options=()
+    ):
         super().__init__()
         if not (shutil.which("java") and any(JARS.glob("kafka_*.jar"))):
             raise RuntimeError("The brokers need Java 17 and Kafka's jars: run `make kafka`")
         folder = folder or Path(self.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
         self.nodes = [Node(number, folder) for number in range(size)]
+        self._early = self.nodes[: size - late]
         self._settings, self._java_options = settings or {}, java_options
         self._listeners = listeners or {}
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in self._listeners}
@@ -143,9 +160,9 @@ class KafkaCluster(ExitStack):
                 node.configure(self._settings_of(node), self._java_options)
                 if not node.data.exists():
                     node.format(cluster_id)
-            for node in self.nodes:
+            for node in self._early:
                 node.start()
-            for node in self.nodes:
+            for node in self._early:
                 node.wait_ready()
         except BaseException:
             self.close()
@@ -155,14 +172,13 @@ class KafkaCluster(ExitStack):
     def _settings_of(self, node):
         addresses = {"PLAINTEXT": node.address, **self.addresses}
         addresses["CONTROLLER"] = f"127.0.0.1:{node.controller_port}"
-        protocols = dict.fromkeys(addresses, "PLAINTEXT") | self._listeners
+        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "SASL_PLAINTEXT", **self._listeners}
         voters = (f"{other.number}@127.0.0.1:{other.controller_port}" for other in self.nodes)
         return {
             **SETTINGS,
             "listeners": ",".join(f"{name}://{at}" for name, at in addresses.items()),
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
             "controller.quorum.voters": ",".join(voters),
-            "default.replication.factor": len(self.nodes),
             "offsets.topic.replication.factor": len(self.nodes),
             "transaction.state.log.replication.factor": len(self.nodes),
             **self._settings,

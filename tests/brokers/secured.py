@@ -10,11 +10,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from tests.brokers.admin import Admin, confirm
-from tests.brokers.cluster import KafkaCluster
+from tests.brokers.cluster import SECURITY, KafkaCluster
 
 USER, PASSWORD = "analyst", "correct horse 马"
 ISSUER = "https://login.example.org"
-SECURITY = "org.apache.kafka.common.security"
 _KEY = rsa.generate_private_key(65537, 2048)
 
 
@@ -51,7 +50,7 @@ def secured_broker(authority, folder):
     login = "listener.name.login"
     settings = {
         "allow.everyone.if.no.acl.found": "false",
-        "super.users": "User:ANONYMOUS",
+        "super.users": "User:node;User:ANONYMOUS",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "127.0.0.1.pem",
         "ssl.truststore.type": "PEM",

@@ -8,12 +8,12 @@ import threading
 import uuid
 from collections import defaultdict
 from concurrent.futures import wait
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from unittest import mock
 
-from confluent_kafka import OFFSET_BEGINNING
+from confluent_kafka import OFFSET_BEGINNING, KafkaException
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.brokers.admin import Admin
@@ -24,6 +24,7 @@ from threatweave.kafka.topics import ensure_topics
 from threatweave.settings import TopicNames, load_settings
 
 ROOT = Path(__file__).parents[2]
+LOGS_SHOWN = 4
 COMMAND = [sys.executable, "-c", "from threatweave.cli.main import main; main()"]
 
 
@@ -113,24 +114,27 @@ class Stream:
             **{f"TOPICS__{topic.upper()}": f"{name}.{topic}" for topic in TopicNames.model_fields},
             **variables,
         }
-        every_topic = self.environment(EXPORTS__ECS=True, EXPORTS__STIX=True)
-        with mock.patch.dict(os.environ, every_topic, clear=True):
+        every_export = self.environment(EXPORTS__ECS=True, EXPORTS__STIX=True)
+        with mock.patch.dict(os.environ, every_export, clear=True):
             self.settings = load_settings()
         self.admin = Admin(broker)
-        self._made = [topic.name for topic in ensure_topics(self.settings, create=True)]
+        every_topic = list(self.settings.topics.model_dump().values())
+        self._made = [t.name for t in ensure_topics(self.settings, create=True, only=every_topic)]
         self.workers = []
         self.publisher = Publisher(self.settings.kafka, patience=DEADLINE_SECONDS)
         self._messages = defaultdict(list)
         self._consumer = reader(self.settings.kafka, **{"group.id": name, "fetch.wait.max.ms": 250})
-        self._inputs = partitions_of(self._consumer, list(self.settings.topics.inputs), 0)
         self._following = set()
 
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, error_type, *_):
         for worker in self.workers:
             worker.kill()
+        if error_type:
+            for worker in self.workers[-LOGS_SHOWN:]:
+                print(worker.log)
         self._consumer.close()
         wait(self.admin.delete_topics(self._made).values(), DEADLINE_SECONDS)
 
@@ -222,5 +226,12 @@ class Stream:
         return {frozenset(cluster) for cluster in members.values() if cluster}
 
     def committed(self):
-        """How many input messages the group has committed."""
-        return sum(max(0, at.offset) for at in self._consumer.committed(self._inputs, 60))
+        """How many offsets of the input topics the group has committed."""
+
+        def ask():
+            # The coordinator may be on the move.
+            with suppress(KafkaException):
+                inputs = partitions_of(self._consumer, list(self.settings.topics.inputs), 0)
+                return self._consumer.committed(inputs, 60)
+
+        return sum(max(0, at.offset) for at in wait_until(ask, "the group's offsets"))

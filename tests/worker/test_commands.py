@@ -1,11 +1,16 @@
 import json
 import subprocess
 import uuid
+from contextlib import closing
 
 import pytest
+from confluent_kafka import TopicPartition
 
+from tests.brokers.admin import confirm
 from tests.worker.harness import COMMAND
-from threatweave.kafka.publisher import Record
+from tests.worker.servers import wait_until
+from threatweave.kafka.clients import reader
+from threatweave.kafka.publisher import Publisher, Record
 from threatweave.text.terminal import terminal_json
 
 
@@ -67,18 +72,47 @@ def test_tail_prints_one_json_line_for_each_record_but_tombstones(stream):
     assert json.loads(first) == {"a": 1}
 
 
-def test_replay_never_moves_past_a_letter_that_did_not_go(stream):
-    def letter(topic):
-        headers = [("__connect.errors.topic", topic.encode())]
-        return Record(stream.topic("dead_letters"), None, b"x", headers, partition=0)
+def letter(stream, origin):
+    headers = [("__connect.errors.topic", stream.topic(origin).encode())]
+    return Record(stream.topic("dead_letters"), None, b"x", headers, partition=0)
 
-    stream.publisher.publish([letter(stream.topic("pages")), letter(stream.topic("entities"))])
+
+def test_replay_never_moves_past_a_letter_that_did_not_go(stream):
+    stream.publisher.publish([letter(stream, "pages"), letter(stream, "entities")])
 
     first, second = stream.run("replay"), stream.run("replay")
 
     assert (first.returncode, first.stdout) == (1, "Replayed 1, skipped 1\n")
     assert second.stdout == "Replayed 0, skipped 1\n"
     assert stream.catch_up("entities") == []
+
+
+def test_replay_keeps_its_place_when_the_groups_offsets_have_expired(stream):
+    group = f"{stream.settings.kafka.group}.replay.all"
+    stream.publisher.publish([letter(stream, "pages")] * 3)
+    # As release 0.2 left it after the first letter.
+    with closing(reader(stream.settings.kafka, **{"group.id": group})) as old:
+        old.commit(offsets=[TopicPartition(stream.topic("dead_letters"), 0, 1)], asynchronous=False)
+    assert stream.run("replay").stdout == "Replayed 2, skipped 0\n"
+
+    confirm(stream.admin.delete_consumer_groups([group]))
+    stream.publisher.publish([letter(stream, "pages")])
+
+    assert stream.run("replay").stdout == "Replayed 1, skipped 0\n"
+    assert stream.run("replay", "--again").stdout == "Replayed 4, skipped 0\n"
+
+
+def test_replay_starts_afresh_on_a_topic_that_was_made_again(stream):
+    stream.publisher.publish([letter(stream, "pages")])
+    assert stream.run("replay").stdout == "Replayed 1, skipped 0\n"
+    name = stream.topic("dead_letters")
+    confirm(stream.admin.delete_topics([name]))
+    wait_until(lambda: name not in stream.admin.list_topics().topics, "the topic to go")
+    assert stream.run("topics").returncode == 0
+
+    Publisher(stream.settings.kafka).publish([letter(stream, "pages")] * 2)
+
+    assert stream.run("replay").stdout == "Replayed 2, skipped 0\n"
 
 
 @pytest.mark.parametrize("text", ["\x1b[2J", "\x7f\x9b", "\u202egpj.exe", "\U000e0041"])

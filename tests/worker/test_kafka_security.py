@@ -24,10 +24,11 @@ from threatweave.worker.app import faust_credentials
 
 pytestmark = pytest.mark.kafka
 
+STATE_TOPICS = ["evidence", "clusters", "indicator_evidence", "indicators"]
 # The table of rights in docs/operations.md.
 DOCUMENTED_RIGHTS = {
-    "read": ["reports", "pages", "evidence", "clusters"],
-    "write": ["entities", "documents", "dead_letters", "ecs", "stix", "evidence", "clusters"],
+    "read": ["reports", "pages", *STATE_TOPICS],
+    "write": ["entities", "documents", "dead_letters", "ecs", "stix", *STATE_TOPICS],
 }
 
 
@@ -106,6 +107,13 @@ def test_one_login_with_the_documented_rights_serves_a_whole_worker(
     assert worker.wait_ready().stop() == 0
     assert "horse" not in worker.log and TOKEN not in worker.log
     assert "AUTHORIZATION_FAILED" not in worker.log
+
+
+def test_a_worker_that_may_not_read_a_topic_stops_and_names_it(guarded, cluster, files):
+    with guarded.admin.denying("read", "topic", guarded.topic("pages")):
+        worker = guarded.start_worker(**login(cluster, files, "PLAIN"))
+        assert worker.wait() == 78
+    assert f"may not read {guarded.topic('pages')}" in worker.log
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "OAUTHBEARER"])

@@ -48,11 +48,12 @@ def topics(config: Path | None, check: bool) -> None:
 
     A topic that exists is never changed.
     """
-    from threatweave.kafka.topics import ensure_topics
+    from threatweave.kafka.topics import ensure_topics, wanted_topics
     from threatweave.settings import load_settings
 
     settings = load_settings(config)
-    states = ensure_topics(settings, create=not check)
+    every_topic = [*wanted_topics(settings), settings.topics.replays]
+    states = ensure_topics(settings, create=not check, only=every_topic)
     width = max(len(state.name) for state in states)
     for state in states:
         limit = state.max_message_bytes

@@ -2,14 +2,16 @@
 
 import logging
 import re
+import time
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
 
 from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.kafka.clients import REQUEST_SECONDS, client_config, oauth_token, ssl_context
+from threatweave.kafka.creation import SIZE, TopicMaker, read_configs
 from threatweave.settings import KafkaSettings, Settings
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,9 @@ _DROPPED = re.compile(
     r"Disconnected|reset by peer|Broker transport failure|Timed out|unexpected eof"
 )
 
+# With TLS 1.3 this comes after the handshake, as a broken connection.
+_REFUSED_CERTIFICATE = re.compile(r"alert (.*certificate|unknown ca)")
+
 
 class TopicState(NamedTuple):
     name: str
@@ -38,17 +43,16 @@ class TopicState(NamedTuple):
 
 
 def wanted_topics(settings: Settings) -> dict[str, dict[str, str]]:
-    """Each topic in use, and the configuration that it is made with."""
+    """Each topic of a worker, and what it is made with besides its size and its replicas."""
     topics = settings.topics
     plain = [*topics.inputs, topics.entities, topics.documents]
     plain += [topics.ecs] * settings.exports.ecs + [topics.stix] * settings.exports.stix
-    sized = {"max.message.bytes": str(settings.kafka.max_message_bytes)}
-    return dict.fromkeys(plain, sized) | {
-        topics.dead_letters: sized | {"retention.ms": str(DEAD_LETTER_RETENTION_MS)},
-        topics.evidence: sized | COMPACTED,
-        topics.clusters: sized | COMPACTED,
-        topics.indicator_evidence: sized | COMPACTED,
-        topics.indicators: sized | COMPACTED,
+    return {name: {} for name in plain} | {
+        topics.dead_letters: {"retention.ms": str(DEAD_LETTER_RETENTION_MS)},
+        topics.evidence: COMPACTED,
+        topics.clusters: COMPACTED,
+        topics.indicator_evidence: COMPACTED,
+        topics.indicators: COMPACTED,
     }
 
 
@@ -67,6 +71,8 @@ def connect(kafka: KafkaSettings) -> tuple[AdminClient, ClusterMetadata]:
             admin.poll(0)
         for error in errors:
             setting = {KafkaError._AUTHENTICATION: "sasl", KafkaError._SSL: "tls"}.get(error.code())
+            if _REFUSED_CERTIFICATE.search(error.str()):
+                raise SetupError(f"Check kafka.tls.cert_file: {error.str()}")
             if setting and not _DROPPED.search(error.str()):
                 raise SetupError(f"Check kafka.{setting}: {error.str()}")
     cause = next((e.str() for e in errors if e.code() != KafkaError._ALL_BROKERS_DOWN), "no answer")
@@ -76,26 +82,42 @@ def connect(kafka: KafkaSettings) -> tuple[AdminClient, ClusterMetadata]:
 def ensure_topics(
     settings: Settings, *, create: bool, only: list[str] | None = None
 ) -> list[TopicState]:
-    """Makes the missing topics, if `create`. A topic that exists is never changed."""
+    """Makes the missing topics, if `create`. A topic that exists is never changed.
+
+    Without `only`, they are those of a worker.
+    """
     admin, cluster = connect(settings.kafka)
-    wanted = {k: v for k, v in wanted_topics(settings).items() if only is None or k in only}
-    partitions = {name: len(topic.partitions) for name, topic in cluster.topics.items()}
-    missing = [name for name in wanted if name not in partitions]
+    wanted = wanted_topics(settings)
+    if only is not None:
+        wanted[settings.topics.replays] = {"cleanup.policy": "compact"}
+        wanted = {name: config for name, config in wanted.items() if name in only}
+    missing = [name for name in wanted if name not in cluster.topics]
     if missing and not create:
         raise SetupError(
             f"No topic {', '.join(missing)}, or no right to see it: run `threatweave topics`"
         )
-    for name in missing:
-        partitions[name] = _create(admin, settings, name, wanted[name], len(cluster.brokers))
+    configs: dict[str, dict[str, str]] = {}
+    if missing:
+        maker = TopicMaker(admin, cluster, settings.kafka)
+        for name in missing:
+            partitions = 1 if "cleanup.policy" in wanted[name] else settings.kafka.partitions
+            if config := maker.make(name, partitions, wanted[name]):
+                configs[name] = config
+        cluster = _once_known(admin, missing)
     # The demo's broker has no controller, and would never answer.
-    configs = _describe(admin, list(wanted)) if cluster.controller_id in cluster.brokers else {}
+    if cluster.controller_id in cluster.brokers:
+        others = [name for name in wanted if name not in configs]
+        for name, entries in read_configs(admin, "topic", others).items():
+            configs[name] = {key: entry.value for key, entry in entries.items()}
     states = []
     for name, wish in wanted.items():
         config = configs.get(name, {})
         if "cleanup.policy" in wish and config.get("cleanup.policy", "compact") != "compact":
             raise SetupError(f"Set cleanup.policy=compact on {name}, or its records will expire")
-        limit = int(config.get("max.message.bytes") or 0) or None
-        states.append(TopicState(name, partitions[name], limit, name in missing))
+        limit = int(config.get(SIZE) or 0) or None
+        states.append(
+            TopicState(name, len(cluster.topics[name].partitions), limit, name in missing)
+        )
     return states
 
 
@@ -108,45 +130,13 @@ def sized_for(kafka: KafkaSettings, topics: list[TopicState]) -> KafkaSettings:
     return kafka
 
 
-def _create(
-    admin: AdminClient, settings: Settings, name: str, config: dict[str, str], brokers: int
-) -> int:
-    partitions = 1 if "cleanup.policy" in config else settings.kafka.partitions
-    replication = settings.kafka.replication or min(3, brokers)
-    if replication >= 3:
-        config = config | {"min.insync.replicas": "2"}
-    topic = NewTopic(name, partitions, replication, config=config)
-    try:
-        admin.create_topics([topic], request_timeout=3 * REQUEST_SECONDS)[name].result()
-    except KafkaException as failure:
-        error = failure.args[0]
-        if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            raise (UnavailableError if _is_outage(error) else SetupError)(
-                f"Cannot create the topic {name}: {error.str()}"
-            ) from None
-    return partitions
-
-
-def _describe(admin: AdminClient, names: list[str]) -> dict[str, dict[str, Any]]:
-    resources = [ConfigResource("topic", name) for name in names]
-    configs = {}
-    for resource, answer in admin.describe_configs(
-        resources, request_timeout=REQUEST_SECONDS
-    ).items():
-        try:
-            configs[resource.name] = {key: entry.value for key, entry in answer.result().items()}
-        except KafkaException as failure:
-            trouble = f"Cannot read the configuration of {resource.name}: {failure.args[0].str()}"
-            if _is_outage(failure.args[0]):
-                raise UnavailableError(trouble) from None
-            log.warning("%s", trouble)
-    return configs
-
-
-def _is_outage(error: KafkaError) -> bool:
-    return error.code() in (
-        KafkaError._TIMED_OUT,
-        KafkaError._TRANSPORT,
-        KafkaError.REQUEST_TIMED_OUT,
-        KafkaError.NOT_CONTROLLER,
-    )
+def _once_known(admin: AdminClient, names: list[str]) -> ClusterMetadata:
+    """Brokers hear of a new topic a moment after the controller has made it."""
+    deadline = time.monotonic() + 3 * REQUEST_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(KafkaException):
+            cluster = admin.list_topics(timeout=REQUEST_SECONDS)
+            if cluster.topics.keys() >= set(names):
+                return cluster
+        time.sleep(0.05)
+    raise UnavailableError(f"The brokers do not yet list the new topics {', '.join(names)}")

@@ -10,14 +10,13 @@ from confluent_kafka import (
     OFFSET_BEGINNING,
     OFFSET_END,
     OFFSET_STORED,
-    KafkaException,
     Message,
-    TopicPartition,
 )
 
 from threatweave.domain.documents import Document
 from threatweave.domain.errors import BadInputError, UnavailableError
 from threatweave.ingest.limits import MAX_MESSAGE_BYTES, refuse_past
+from threatweave.kafka.bookmark import Bookmark
 from threatweave.kafka.clients import partitions_of, read_for_ever, read_to_end, reader
 from threatweave.kafka.dead_letters import CONNECT, PART, REASON, Restorer
 from threatweave.kafka.publisher import Headers, Publisher, Record, record_limit
@@ -110,7 +109,7 @@ def replay(
 ) -> Iterator[BadInputError | None]:
     """Sends dead letters back. Yields None for each, or why it could not go.
 
-    A consumer group for each `reason` remembers how far earlier runs came. It never moves past a
+    A bookmark for each `reason` remembers how far earlier runs came. It never moves past a
     letter that did not go, nor past the first part of an incomplete one.
     """
     sender = Sender(settings)
@@ -120,7 +119,12 @@ def replay(
     resume: dict[int, int] = {}
     held: set[int] = set()
     with closing(reader(settings.kafka, **UNTIL_END, **{"group.id": group})) as consumer:
-        partitions = partitions_of(consumer, [topic], OFFSET_BEGINNING if again else OFFSET_STORED)
+        partitions = partitions_of(consumer, [topic], OFFSET_BEGINNING)
+        bookmark = Bookmark(settings, group)
+        if not again:
+            for place in partitions:
+                # Release 0.2 kept its place in this group's offsets.
+                place.offset = bookmark.offsets.get(place.partition, OFFSET_STORED)
         for message in read_to_end(consumer, partitions):
             partition, letter = message.partition() or 0, record_of(message)
             if reason is None or dead_letter_summary(letter)["reason"] == reason:
@@ -138,10 +142,9 @@ def replay(
                 resume[partition] = (message.offset() or 0) + 1
         sender.flush()
         if resume and not dry_run:
-            offsets = [TopicPartition(topic, *place) for place in resume.items()]
             try:
-                consumer.commit(offsets=offsets, asynchronous=False)
-            except KafkaException as error:
+                bookmark.move(resume, Publisher(settings.kafka, patience=PATIENCE_SECONDS))
+            except UnavailableError as error:
                 raise UnavailableError(
-                    f"Replayed, but the next run will repeat it: {error.args[0].str()}"
+                    f"Replayed, but the next run will repeat it: {error}"
                 ) from None

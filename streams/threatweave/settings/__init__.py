@@ -121,6 +121,7 @@ class TopicNames(Section):
     entities: KafkaName = "threat.entities"
     documents: KafkaName = "threat.documents"
     dead_letters: KafkaName = "threat.dead-letters"
+    replays: KafkaName = "threat.dead-letters.replays"
     evidence: KafkaName = "threat.identity.evidence"
     clusters: KafkaName = "threat.identity.clusters"
     indicator_evidence: KafkaName = "threat.indicators.evidence"
