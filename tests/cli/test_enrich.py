@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -91,11 +92,14 @@ def test_a_live_feed_is_answered_line_by_line():
         assert json.loads(process.stdout.readline())["document"]["id"] == "live"
 
 
-def test_the_triton_command_serves_enrich_and_stops_cleanly(report):
+def test_the_triton_command_serves_enrich_after_a_crash_and_stops_cleanly(report):
     ports = free_ports()
     flags = [f"--{name}-port={port}" for name, port in ports._asdict().items()]
     with subprocess.Popen([COMMAND, "triton", *flags], stdout=subprocess.PIPE) as server:
         try:
+            assert b"ready" in server.stdout.readline()
+            (triton,) = psutil.Process(server.pid).children()
+            triton.kill()
             assert b"ready" in server.stdout.readline()
             remote = enrich("--triton", f"127.0.0.1:{ports.grpc}", report)
         finally:

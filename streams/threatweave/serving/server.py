@@ -20,10 +20,10 @@ from threatweave.domain.errors import SetupError
 from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.location import SHIPPED_REPOSITORY
+from threatweave.serving.triton_configs import run_heads_in_turn, tuned_for_cpu
 
 _START_SECONDS = 180
 _STOP_SECONDS = 15
-_MAX_ENCODERS = 8
 
 
 class Ports(NamedTuple):
@@ -118,7 +118,7 @@ class LocalTriton:
         shutil.copy(
             Path(__file__).with_name("triton_backend.py"), backends / "onnxruntime/model.py"
         )
-        repository = _with_an_encoder_per_core(self.repository, scratch / "models")
+        repository = _for_this_machine(self.repository, scratch / "models")
         return [
             str(wheel / "bin" / "tritonserver"),
             f"--model-repository={repository}",
@@ -154,14 +154,12 @@ class LocalTriton:
             region.unlink(missing_ok=True)
 
 
-def _with_an_encoder_per_core(repository: Path, copy: Path) -> Path:
+def _for_this_machine(repository: Path, copy: Path) -> Path:
     """Each instance of our stand-in backend is a process that uses one core."""
     shutil.copytree(repository, copy, copy_function=shutil.copyfile)
-    config = copy / "encoder" / "config.pbtxt"
-    count = min(usable_cores(), _MAX_ENCODERS)
-    text = config.read_text().replace("count: 1 ", f"count: {count} ")
-    # Triton's batcher spins while requests of several shapes wait, and a CPU gains nothing by it.
-    config.write_text(text.replace("dynamic_batching { }\n", ""))
+    for config in copy.glob("*/config.pbtxt"):
+        config.write_text(tuned_for_cpu(config.read_text(), usable_cores()))
+    run_heads_in_turn(copy, Bundle(repository).manifest.ensembles)
     return copy
 
 

@@ -19,6 +19,7 @@ from threatweave.serving.bundle import (
     version_of,
 )
 from threatweave.serving.protocol import ENCODER, MAX_BATCH_ROWS
+from threatweave.serving.triton_configs import tuned_for_cpu
 from threatweave_training.export.graphs import EMBEDDINGS
 
 _TYPES: dict[int, str] = {TensorProto.FLOAT: "TYPE_FP32", TensorProto.INT32: "TYPE_INT32"}
@@ -103,7 +104,7 @@ def seal(folder: Path, manifest: Manifest, *, gpu: bool = False) -> None:
         (folder / name / "1" / ".keep").touch()
     for name, lines in configs.items():
         head = [f'name: "{name}"', f"max_batch_size: {MAX_BATCH_ROWS}", version]
-        (folder / name / "config.pbtxt").write_text("\n".join([*head, *lines, ""]))
+        (folder / name / "config.pbtxt").write_text(tuned_for_cpu("\n".join([*head, *lines, ""])))
 
 
 def _ensembles(graphs: dict[str, onnx.GraphProto]) -> dict[str, list[str]]:
