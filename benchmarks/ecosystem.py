@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from threatweave.domain.clusters import Group, PageEvidence
 from threatweave.domain.events import stable_id
-from threatweave.state.clusters.evidence import now_ms
+from threatweave.state.compacted import now_ms
 
 TYPES = ("telegram", "email", "bitcoin", "jabber", "tox", "monero", "qq", "phone", "discord")
 TYPE_WEIGHTS = (25, 18, 18, 10, 7, 7, 5, 5, 5)

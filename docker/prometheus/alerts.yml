@@ -91,6 +91,15 @@ groups:
         annotations:
           summary: No worker writes clusters. Evidence waits in Kafka meanwhile.
 
+      - alert: ThreatweaveNoIndicatorWriter
+        expr: >-
+          max(threatweave_indicator_writer) == 0
+          and max(max_over_time(threatweave_indicator_writer[7d])) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No worker writes indicators, so none is added, expired or withdrawn.
+
       - alert: ThreatweaveGiantCluster
         expr: max(threatweave_largest_cluster_size) > 100
         for: 5m

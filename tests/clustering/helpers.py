@@ -1,22 +1,23 @@
-"""The cluster writer in a thread, and evidence sent straight to its topic."""
+"""A writer in a thread, and evidence sent straight to its topic."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.identity.world import encoded
 from tests.worker.servers import DEADLINE_SECONDS, wait_until
 from threatweave.kafka.publisher import Record
-from threatweave.state.clusters import writer
+from threatweave.state.clusters.cluster_replica import ClusterReplica
+from threatweave.state.compacted import encoded
+from threatweave.state.writer import Writer
 from threatweave.telemetry.health import Health
 from threatweave.telemetry.metrics import Metrics
 
 
 class WriterThread:
-    def __init__(self, settings):
+    def __init__(self, settings, kind=ClusterReplica):
         self.metrics, self.health, self._stopping = Metrics(), Health(), threading.Event()
         self._pool = ThreadPoolExecutor(1)
         self._run = self._pool.submit(
-            writer.run, settings, self.metrics, self.health, self._stopping
+            Writer(kind, settings, self.metrics, self.health, self._stopping).run
         )
 
     def __enter__(self):
@@ -38,8 +39,8 @@ class WriterThread:
         return wait_until(holds, what)
 
 
-def send(stream, *records):
-    topic = stream.topic("evidence")
+def send(stream, *records, topic="evidence"):
+    topic = stream.topic(topic)
     stream.publisher.publish([Record(topic, *encoded(record), partition=0) for record in records])
 
 

@@ -10,6 +10,7 @@ from tests.identity.world import page, sets
 from threatweave.cli.main import main
 from threatweave.domain.errors import BadInputError
 from threatweave.state.clusters.query import parse_query
+from threatweave.state.indicators.indicator_replica import IndicatorReplica
 
 ETHEREUM = "0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed"
 
@@ -112,9 +113,10 @@ def test_forget_removes_an_identifier_for_good(stream, run):
     original = page("1", "quiet_heron a b")
     send(stream, original, page("2", "lone_stork c"))
     assert "no worker has confirmed" in run("forget", "lone_stork", "--wait", "0", status=1)
-    with WriterThread(stream.settings) as writer:
+    with WriterThread(stream.settings) as writer, WriterThread(stream.settings, IndicatorReplica):
         writer.wait_until(lambda: stream.live_clusters() == sets("quiet_heron a b"), "a cluster")
-        assert "named it: 1." in run("forget", "@Quiet_Heron")
+        assert "named it: 1." in run("forget", "@Quiet_Heron", EXPORTS__STIX=True)
+        assert b'"revoked":true' in b"".join(m.value() for m in stream.catch_up("stix"))
         writer.wait_until(is_gone, "this test's reader")
 
         send(stream, original, page("3", "quiet_heron d e"))

@@ -8,8 +8,9 @@ import pytest
 
 from tests.identity.world import World, page
 from threatweave.settings import Settings
-from threatweave.settings.clusters import ClusterOptions
-from threatweave.state.clusters.files import delete_unused_stores, writers_replica
+from threatweave.settings.state_options import ClusterOptions
+from threatweave.state.clusters.cluster_replica import ClusterReplica
+from threatweave.state.store_files import delete_unused_stores, writers_replica
 
 
 @pytest.fixture
@@ -26,14 +27,14 @@ def topics_with(*records):
 @pytest.fixture
 def topics(settings):
     topics = topics_with(page("1", "a b"), page("2", "c d"))
-    with writers_replica(settings, topics) as replica:
+    with writers_replica(settings, ClusterReplica, topics) as replica:
         replica.catch_up()
     return topics
 
 
 def resumes_at(settings, topics):
-    with writers_replica(settings, topics) as replica:
-        return replica.offset("evidence")
+    with writers_replica(settings, ClusterReplica, topics) as replica:
+        return replica.offsets[0]
 
 
 def test_a_store_is_resumed_and_private(settings, topics):
@@ -59,12 +60,12 @@ def test_nor_one_so_old_that_it_may_have_missed_tombstones(settings, topics):
 
 
 def test_writers_that_share_a_folder_never_share_a_store(settings, topics):
-    with writers_replica(settings, topics) as first:
+    with writers_replica(settings, ClusterReplica, topics) as first:
         assert resumes_at(settings, topics) == 0
         assert len(list(settings.worker.state_dir.glob("*.sqlite"))) == 2
-        delete_unused_stores(settings)
+        delete_unused_stores(settings, ClusterReplica)
         assert len(list(settings.worker.state_dir.glob("*.sqlite"))) == 1
-        assert first.offset("evidence") == 2
+        assert first.offsets[0] == 2
     assert resumes_at(settings, topics) == 2
 
 

@@ -7,11 +7,12 @@ from contextlib import ExitStack, closing
 
 from tests.brokers.relay import Relay
 from tests.clustering.helpers import WriterThread, last_values, send, with_state_dir
-from tests.identity.world import encoded, live_clusters, page, sets
+from tests.identity.world import live_clusters, page, sets
 from tests.worker.harness import Stream
 from threatweave.kafka.publisher import Record
-from threatweave.state.clusters import topics
+from threatweave.state import kafka_log
 from threatweave.state.clusters.batch import clusters_of
+from threatweave.state.compacted import encoded
 
 
 def reach(writer, stream, *clusters):
@@ -77,7 +78,7 @@ def test_a_store_that_cannot_be_written_passes_the_role_on_or_is_waited_out(stre
 def test_a_huge_cluster_gets_through_refusals_and_an_outage_in_parts_that_fit(
     broker, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(topics, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(kafka_log, "PATIENCE_SECONDS", 3)
     chain = [page(str(n), " ".join(f"n{m}" for m in range(n, n + 31))) for n in range(0, 900, 30)]
     with (
         Relay(broker) as relay,

@@ -64,6 +64,10 @@ CASES = {
     "writer lost": ({WRITER: "1x40 0x19"}, "NoClusterWriter"),
     "writer moved": ({WRITER: "1x40 0x19", WRITER.replace(A, B): "0x41 1x18"}, None),
     "clusters off": ({WRITER: "0x60"}, None),
+    "indicator writer lost": (
+        {WRITER.replace("cluster", "indicator"): "1x40 0x19"},
+        "NoIndicatorWriter",
+    ),
     "giant cluster": ({LARGEST: "12x40 400x19"}, "GiantCluster"),
 }
 

@@ -3,9 +3,10 @@
 import msgspec
 import pytest
 
-from tests.identity.world import World, encoded, link, names, page, sets
+from tests.identity.world import World, link, names, page, sets
 from threatweave.domain.clusters import Support
 from threatweave.domain.errors import SetupError, UnavailableError
+from threatweave.state.compacted import encoded
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def world():
 
 def test_an_event_has_the_fields_of_the_contract(world):
     world.send(page("feed-17", "a_77 email:a@example.org", score=0.97, models={"conre": "9"}))
-    [entry] = world.topics.clusters.entries
+    [entry] = world.topics.events.entries
     event = msgspec.json.decode(entry.value)
     assert entry.key.decode() == event.pop("cluster_id")
     assert len(event.pop("event_id")) == 32
@@ -117,12 +118,12 @@ def test_a_huge_cluster_comes_whole_in_parts_that_fit(limit, size):
     assert world.clusters == sets(everyone)
     assert {(e.revision, e.parts, e.member_count) for e in events} == {(1, len(events), size)}
     assert len(events) > 1
-    assert max(len(e.key) + len(e.value) for e in world.topics.clusters.entries) < limit * 0.9
+    assert max(len(e.key) + len(e.value) for e in world.topics.events.entries) < limit * 0.9
 
     world.lose_store()
     assert world.send() == []
     world.send(page("list"))
-    assert [entry.key.decode() for entry in world.topics.clusters.compacted()] == [events[0].key]
+    assert [entry.key.decode() for entry in world.topics.events.compacted()] == [events[0].key]
 
 
 def test_a_merge_of_very_many_clusters_fits():
@@ -130,7 +131,7 @@ def test_a_merge_of_very_many_clusters_fits():
     world.send(*(page(str(n), f"a{n} b{n}") for n in range(600)))
     events = world.send(page("all", " ".join(f"a{n}" for n in range(600))))
     assert sum(event.merged_into is not None for event in events) == 599
-    assert max(len(entry.value) for entry in world.topics.clusters.entries) < 16_384 * 0.9
+    assert max(len(entry.value) for entry in world.topics.events.entries) < 16_384 * 0.9
 
 
 @pytest.mark.parametrize("written", range(5))
@@ -138,7 +139,7 @@ def test_a_crash_between_any_two_events_keeps_the_ids(world, written):
     world.send(page("1", "a b"), page("2", "c d e"), page("3", "b c"), page("4", "p q"))
     world.send(page("5", "r s t"))
     divided, oldest, absorbed = map(world.id_of, "cpr")
-    world.topics.clusters.accepts = written
+    world.topics.events.accepts = written
     if written < 4:
         with pytest.raises(UnavailableError):
             world.send(page("3"), page("6", "q r"))
@@ -156,7 +157,7 @@ def test_a_former_writers_late_event_is_overruled(world, late_one_is_last):
     [first] = world.send(page("1", "a b"))
     stale = encoded(msgspec.structs.replace(first, revision=7))
     [right] = world.send(page("2", "b c"))
-    world.topics.clusters.append([stale] if late_one_is_last else [stale, encoded(right)])
+    world.topics.events.append([stale] if late_one_is_last else [stale, encoded(right)])
     [correction] = world.send()
     assert (correction.cluster_id, correction.revision) == (first.cluster_id, 8)
     assert correction.members == right.members
@@ -166,7 +167,7 @@ def test_a_writer_without_the_role_publishes_nothing(world):
     world.keeper._may_write = lambda: False
     world.write(page("1", "a b"), page("1", "a c"))
     assert not any(world.keeper.step() for _ in range(3))
-    assert (world.topics.clusters.end, world.topics.evidence.end) == (0, 2)
+    assert (world.topics.events.end, world.topics.evidence.end) == (0, 2)
 
 
 def test_evidence_expires_but_analysts_links_stand():
@@ -198,16 +199,16 @@ def test_records_that_are_not_ours_are_passed_over(world, junk):
     assert world.keeper.replica.published.totals() == (1, 2)
 
 
-@pytest.mark.parametrize("topic", ["evidence", "clusters"])
+@pytest.mark.parametrize("topic", ["evidence", "events"])
 def test_a_record_from_a_later_release_stops_the_writer(world, topic):
-    getattr(world.topics, topic).append([(b"new/kind", b'{"type": "new", "schema_version": 2}')])
+    getattr(world.topics, topic).append([(b"new/kind", b'{"type": "new", "schema_version": 3}')])
     with pytest.raises(SetupError, match="upgrade"):
         world.settle()
 
 
 @pytest.mark.parametrize(("batches_a_round", "events"), [(100, 1), (2, 3)])
 def test_a_backlog_is_published_in_rounds(world, monkeypatch, batches_a_round, events):
-    monkeypatch.setattr("threatweave.state.clusters.replica.BATCH", 2)
-    monkeypatch.setattr("threatweave.state.clusters.keeper.BATCHES_A_ROUND", batches_a_round)
+    monkeypatch.setattr("threatweave.state.replica.BATCH", 2)
+    monkeypatch.setattr("threatweave.state.keeper.BATCHES_A_ROUND", batches_a_round)
     world.settle()
     assert len(world.send(*(page(str(n), "a b") for n in range(12)))) == events

@@ -16,7 +16,9 @@ from threatweave.domain.events import (
     Identity,
     Mention,
 )
-from threatweave.state.clusters.evidence import evidence_record, now_ms, read_evidence
+from threatweave.domain.statements import Arrival
+from threatweave.state.clusters.page_evidence import page_evidence, read_evidence
+from threatweave.state.compacted import encoded, now_ms
 
 PROFILE = "Welcome\nPosted 2026-03-01: write to @heron_a or @heron_b for prices\nFooter"
 
@@ -52,6 +54,10 @@ def enrichment(text, **document):
     return Enrichment(events, event, text)
 
 
+def evidence_record(found, sent_at=None):
+    return encoded(page_evidence(found, Arrival("raw", 0, 7, sent_at)))
+
+
 def record_of(text, **document):
     return read_evidence(evidence_record(enrichment(text, **document))[1])
 
@@ -66,7 +72,7 @@ def test_a_redelivery_gives_the_same_record():
 
 
 @pytest.mark.parametrize("sent_at", [None, -1, 0, 2**62])
-def test_a_missing_or_future_timestamp_counts_as_now(sent_at):
+def test_a_missing_or_absurd_timestamp_counts_as_now(sent_at):
     before = now_ms()
     record = read_evidence(evidence_record(enrichment(PROFILE), sent_at=sent_at)[1])
     assert before <= record.observed_at <= now_ms()
@@ -131,7 +137,7 @@ def test_version_1_topics_still_open():
     world = World(retention_days=100_000)
     cluster_id = msgspec.json.decode(VERSION_1_CLUSTER)["cluster_id"]
     world.topics.evidence.append([(k.encode(), v.encode()) for k, v in VERSION_1_EVIDENCE.items()])
-    world.topics.clusters.append([(cluster_id.encode(), VERSION_1_CLUSTER.encode())])
+    world.topics.events.append([(cluster_id.encode(), VERSION_1_CLUSTER.encode())])
     [event] = world.send()
     assert (event.cluster_id, event.revision) == (cluster_id, 413)
     assert world.clusters == sets("a b c")

@@ -1,8 +1,9 @@
 import pytest
 
-from tests.identity.world import World, encoded, link, page, sets
+from tests.identity.world import World, link, page, sets
 from threatweave.domain.errors import SetupError
-from threatweave.state.clusters import store
+from threatweave.state.clusters.cluster_store import ClusterStore
+from threatweave.state.compacted import encoded
 
 NAME = "telegram:quiet_heron"
 
@@ -34,8 +35,8 @@ def world(tmp_path):
 
 
 def test_it_leaves_the_topics_and_every_byte_of_the_store(world, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_SWEEP_STEP", 3)
-    assert {"evidence", "clusters"} < set(traces(world, tmp_path))
+    monkeypatch.setattr(ClusterStore, "RECORDS_A_STEP", 3)
+    assert {"evidence", "events"} < set(traces(world, tmp_path))
     cluster_id = world.id_of("a")
     world.send(world.forget_record(NAME))
     assert traces(world, tmp_path) == []
@@ -54,7 +55,7 @@ def test_neither_a_replay_nor_a_new_page_brings_it_back(world, tmp_path):
 
 
 def test_a_store_rebuilt_before_compaction_is_clean_too(world, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("threatweave.state.clusters.replica.BATCH", 50)
+    monkeypatch.setattr("threatweave.state.replica.BATCH", 50)
     world.send(world.forget_record(NAME))
     folder = tmp_path_factory.mktemp("rebuilt")
     rebuilt = World(folder / "store.sqlite")
@@ -128,13 +129,13 @@ def test_a_writer_without_the_secret_stops_and_later_catches_up(tmp_path):
     (secret := tmp_path / "secret").write_text("correct horse\n")
     world = World(forget_secret_file=secret)
     world.send(world.forget_record(NAME))
-    right = world.options
-    world.options = World().options
+    right = world.settings
+    world.settings = World().settings
     world.restart()
     with pytest.raises(SetupError, match="forget_secret_file"):
         world.send(page("1", f"{NAME} a b"))
     assert world.events() == []
-    world.options = right
+    world.settings = right
     world.restart()
     world.settle()
     assert world.clusters == sets("a b")
@@ -145,7 +146,7 @@ def test_setting_a_secret_keeps_earlier_entries_in_force(tmp_path):
     world = World()
     world.send(world.forget_record(NAME))
     (secret := tmp_path / "secret").write_text("correct horse")
-    world.options = World(forget_secret_file=secret).options
+    world.settings = World(forget_secret_file=secret).settings
     world.restart()
     world.send(world.forget_record("telegram:c"), page("1", f"{NAME} a b c"))
     assert world.clusters == sets("a b")

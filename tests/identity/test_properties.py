@@ -1,25 +1,21 @@
 """Whatever happens on the way, the topic ends as a batch recomputation says it should."""
 
-import itertools
 import os
 import random
 from collections import defaultdict
-from contextlib import suppress
-from unittest import mock
 
 import msgspec
 import pytest
 
+from tests.identity.faults import die_at_a_statement, misbehave
 from tests.identity.reference import current, reference_clusters
-from tests.identity.world import MemoryTopic, World, link, page
+from tests.identity.world import World, link, page
 from threatweave.domain.clusters import AnalystLink, name_of
-from threatweave.domain.errors import UnavailableError
-from threatweave.settings.clusters import ClusterOptions
-from threatweave.state.clusters import graph, indexing, keeper, policy, replica
+from threatweave.settings.state_options import ClusterOptions
+from threatweave.state import keeper, replica
+from threatweave.state.clusters import graph, indexing, policy
 from threatweave.state.clusters.batch import clusters_of
-from threatweave.state.clusters.database import Database
 from threatweave.state.clusters.explain import Explainer
-from threatweave.state.clusters.replica import Topics, is_resumable
 
 SEEDS = range(int(os.environ.get("THREATWEAVE_TEST_SEEDS", "25")))
 
@@ -56,10 +52,10 @@ def random_history(rng, relations):
 
 
 def content(world):
-    """Everything in the live events but their ids and history."""
+    """Everything in the live events but their ids, history and marking."""
     last = {event.key: event for event in world.events()}
     return sorted(
-        msgspec.json.encode((e.members, e.evidence, e.evidence_count, e.analyst_links, e.tlp))
+        msgspec.json.encode((e.members, e.evidence, e.evidence_count, e.analyst_links))
         for e in last.values()
         if e.members
     )
@@ -95,74 +91,6 @@ def test_cannot_links_only_ever_cut_and_always_hold(seed, monkeypatch):
     assert not any(pair <= cluster for pair in apart for cluster in world.clusters)
     assert all(any(cluster <= whole for whole in uncut) for cluster in world.clusters)
     assert {whole for whole in uncut if not any(pair <= whole for pair in apart)} <= world.clusters
-
-
-class Delayed(MemoryTopic):
-    """A writer's view of a topic when it freezes in the middle of publishing."""
-
-    def __init__(self, topic):
-        self.read, self.held = topic.read, []
-
-    def append(self, records):
-        self.held += records
-        if records:
-            raise UnavailableError("frozen")
-        return []
-
-
-FAULTS = ["crash", "die", "cut", "lose", "compact", "freeze", "wake", "step", "settle"]
-
-
-def die_at_a_statement(world, number):
-    """Between two of the store's statements, such as those that index the staged evidence."""
-    run, statements = world.database.run, itertools.count()
-
-    def run_or_die(*arguments):
-        if next(statements) == number:
-            raise UnavailableError("killed")
-        return run(*arguments)
-
-    with mock.patch.object(world.database, "run", run_or_die), suppress(UnavailableError):
-        world.settle()
-    world.restart()
-
-
-def misbehave(world, rng, late_writes):
-    fault = rng.choice(FAULTS)
-    if fault == "crash":
-        world.restart()
-    elif fault == "die":
-        die_at_a_statement(world, rng.randrange(40))
-    elif fault == "cut":
-        topic = rng.choice(world.topics)
-        topic.accepts = rng.randrange(4)
-        try:
-            world.settle()
-        except UnavailableError:
-            world.restart()
-        topic.accepts = None
-    elif fault == "lose":
-        world.lose_store()
-    elif fault == "compact":
-        for topic in world.topics:
-            topic.compact(keep_tombstones=True)
-        if not is_resumable(world.database, world.topics, world.options):
-            world.lose_store()
-    elif fault == "freeze":
-        views = Topics(*map(Delayed, world.topics))
-        frozen = world.new_keeper(Database(), views)
-        try:
-            while not frozen.step():
-                pass
-        except UnavailableError:
-            late_writes += zip(world.topics, (view.held for view in views), strict=True)
-    elif fault == "wake" and late_writes:
-        topic, held = late_writes.pop(rng.randrange(len(late_writes)))
-        topic.append(held)
-    elif fault == "step":
-        world.keeper.step()
-    elif fault == "settle":
-        world.settle()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -230,6 +158,7 @@ def test_revisions_rise_and_every_redirect_leads_on(seed):
     records, _ = random_history(rng, ["must_link", "cannot_link", None])
     world = World(hub_partners=3)
     for record in records:
+        record.tlp = "amber"  # An event names no id that is marked above it.
         world.send(record)
     history = defaultdict(list)
     for event in world.events():

@@ -8,7 +8,9 @@ from threatweave.domain.clusters import Group, PageEvidence
 from threatweave.domain.events import stable_id
 from threatweave.enrich import Enricher
 from threatweave.settings import Settings
-from threatweave.state.clusters.evidence import now_ms, page_evidence
+from threatweave.state.clusters.page_evidence import page_evidence
+from threatweave.state.compacted import now_ms
+from threatweave.state.forgetting import ForgetList
 from threatweave.worker.outputs import outputs_of
 
 
@@ -18,23 +20,21 @@ def enricher():
 
 
 def crawl(enricher, url, members, **fields):
-    record = page_evidence(
-        enricher.enrich({"id": "1", "url": url, "content": "", **fields}), now_ms()
-    )
+    record = page_evidence(enricher.enrich({"id": "1", "url": url, "content": "", **fields}))
     return msgspec.structs.replace(record, groups=[Group(names(members), 0.9, members)])
 
 
 def clusters(world):
-    return set(live_clusters(entry.value for entry in world.topics.clusters.compacted()).values())
+    return set(live_clusters(entry.value for entry in world.topics.events.compacted()).values())
 
 
 def test_an_error_page_leaves_no_evidence(enricher):
     def topics(status):
         result = enricher.enrich({"content": "Sorry", "status_code": status}, kind="page")
-        outputs = outputs_of(result, Settings(), sent_at=None)
+        outputs = outputs_of(result, Settings(), None, ForgetList())
         return {record.topic for record in outputs.findings + outputs.closing}
 
-    assert topics(200) - topics(503) == {Settings().topics.evidence}
+    assert topics(200) - topics(503) == {"threat.identity.evidence", "threat.indicators.evidence"}
 
 
 def test_pages_with_one_id_and_no_source_are_told_apart_by_their_urls(enricher):

@@ -1,4 +1,4 @@
-"""A store and its two topics, as the release with store format 1 and rules 1 left them."""
+"""Stores and their two topics, as the releases with store formats 1 and 2 left them."""
 
 import gzip
 import json
@@ -8,20 +8,19 @@ import pytest
 
 from tests.identity.world import World, page, sets
 from threatweave.state.clusters.explain import Explainer
-from threatweave.state.clusters.replica import is_resumable
 
 RELEASED = Path(__file__).with_name("released")
 
 
-@pytest.fixture
-def world(tmp_path):
-    store = tmp_path / "store.sqlite"
-    store.write_bytes(gzip.decompress((RELEASED / "store-1.db.gz").read_bytes()))
+@pytest.fixture(params=[1, 2])
+def world(tmp_path, request):
+    store, number = tmp_path / "store.sqlite", request.param
+    store.write_bytes(gzip.decompress((RELEASED / f"store-{number}.db.gz").read_bytes()))
     world = World(store, retention_days=100_000, start=False)
-    for name, topic in world.topics._asdict().items():
-        records = map(json.loads, (RELEASED / f"{name}-1.jsonl").read_text().splitlines())
+    for name, topic in zip(("evidence", "clusters"), world.topics, strict=True):
+        records = map(json.loads, (RELEASED / f"{name}-{number}.jsonl").read_text().splitlines())
         topic.append([(key.encode(), value and value.encode()) for key, value in records])
-    assert is_resumable(world.database, world.topics, world.options)
+    assert world.can_resume()
     world.restart()
     yield world
     world.database.close()
@@ -29,9 +28,9 @@ def world(tmp_path):
 
 def test_it_opens_whole_with_nothing_to_read_again(world):
     replica = world.keeper.replica
-    assert (replica.offset("evidence"), replica.offset("clusters")) == (
+    assert replica.offsets == (
         world.topics.evidence.end,
-        world.topics.clusters.end,
+        world.topics.events.end,
     )
     explanation = Explainer(replica).explain("telegram:a")
     assert (explanation.cluster_id, explanation.tlp) == (world.id_of("a"), "red")
@@ -46,6 +45,16 @@ def test_its_ids_hubs_links_and_forget_list_stay_in_force(world):
     assert not any(sets("q s").pop() <= cluster for cluster in world.clusters)
 
 
+@pytest.mark.parametrize("world", [2], indirect=True)
+def test_nothing_is_published_again_and_the_markings_in_use_are_known(world):
+    assert world.send() == []
+    assert world.keeper.replica.store.markings == {"amber", "red"}
+    before = world.by_id
+    world.lose_store()
+    assert (world.send(), world.by_id) == ([], before)
+
+
+@pytest.mark.parametrize("world", [1], indirect=True)
 def test_only_the_clusters_that_the_new_rules_change_are_published(world):
     before = world.by_id
     victims = world.id_of("victim")

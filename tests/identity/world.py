@@ -7,13 +7,14 @@ import msgspec
 from threatweave.domain.clusters import ClusterEvent, Group, PageEvidence, name_of
 from threatweave.domain.errors import UnavailableError
 from threatweave.domain.events import stable_id
-from threatweave.settings.clusters import ClusterOptions
-from threatweave.state.clusters.database import Database
-from threatweave.state.clusters.evidence import analyst_link, now_ms
-from threatweave.state.clusters.keeper import Keeper
-from threatweave.state.clusters.replica import Entry, Replica, Topics
+from threatweave.settings import Settings
+from threatweave.state.clusters.cluster_replica import ClusterReplica
+from threatweave.state.clusters.page_evidence import analyst_link
+from threatweave.state.compacted import LogPair, LogRecord, encoded, now_ms
+from threatweave.state.database import Database
+from threatweave.state.keeper import Keeper
 
-_TICKS = itertools.count(now_ms() - 3_600_000)
+TICKS = itertools.count(now_ms() - 3_600_000)
 
 
 def names(text):
@@ -28,7 +29,7 @@ def sets(*texts):
 def page(document_id, *groups, wording=None, score=0.9, at=None, **fields):
     return PageEvidence(
         subject="page/" + stable_id(document_id),
-        observed_at=at or next(_TICKS),
+        observed_at=at or next(TICKS),
         document_id=document_id,
         groups=[Group(sorted(names(group)), score, wording or document_id) for group in groups],
         **fields,
@@ -36,11 +37,7 @@ def page(document_id, *groups, wording=None, score=0.9, at=None, **fields):
 
 
 def link(pair, relation="must_link", **fields):
-    return analyst_link(*names(pair), relation, observed_at=next(_TICKS), **fields)
-
-
-def encoded(record):
-    return record.key.encode(), msgspec.json.encode(record)
+    return analyst_link(*names(pair), relation, observed_at=next(TICKS), **fields)
 
 
 class MemoryTopic:
@@ -62,7 +59,7 @@ class MemoryTopic:
                 raise UnavailableError("cut off")
             if self.accepts:
                 self.accepts -= 1
-            self.entries.append(Entry(self.end, key, value))
+            self.entries.append(LogRecord(self.end, key, value))
             self.end += 1
         return list(range(start, self.end))
 
@@ -86,29 +83,37 @@ def live_clusters(values):
     return clusters
 
 
-class World:
+class Writing:
+    """A writer of some `kind`, with a clock that a test can move."""
+
     def __init__(self, path=":memory:", *, max_event_bytes=512_000, start=True, **options):
-        self.options = ClusterOptions(**options)
-        self.topics = Topics(MemoryTopic(), MemoryTopic())
+        self.settings = Settings(**{self.kind.NAME: options})
+        self.topics = LogPair(MemoryTopic(), MemoryTopic())
         self.days_passed = 0
         self._max_event_bytes = max_event_bytes
-        self.database = Database(path)
+        self.database = self.new_database(path)
         if start:
             self.restart()
 
+    def now(self):
+        return now_ms() + round(self.days_passed * 86_400_000)
+
+    def new_database(self, path=":memory:"):
+        return Database(self.kind.LAYOUTS, path)
+
     def new_keeper(self, database, topics=None):
-        return Keeper(
-            Replica(database, topics or self.topics, self.options),
-            max_event_bytes=self._max_event_bytes,
-            clock=lambda: now_ms() + self.days_passed * 86_400_000,
-        )
+        replica = self.kind(database, topics or self.topics, self.settings)
+        return Keeper(replica, max_event_bytes=self._max_event_bytes, clock=self.now)
+
+    def can_resume(self):
+        return self.kind.can_resume(self.database, self.topics, self.settings)
 
     def restart(self):
         self.keeper = self.new_keeper(self.database)
 
     def lose_store(self):
         self.database.close()
-        self.database = Database()
+        self.database = self.new_database()
         self.restart()
 
     def write(self, *records):
@@ -116,7 +121,7 @@ class World:
 
     def send(self, *records):
         """Returns the events that follow."""
-        start = self.topics.clusters.end
+        start = self.topics.events.end
         self.write(*records)
         self.settle()
         return self.events(start)
@@ -128,15 +133,23 @@ class World:
         raise AssertionError("the writer never came to rest")
 
     def forget_record(self, name):
-        return self.keeper.replica.store.forgotten.new_record(name, next(_TICKS))
+        return self.keeper.replica.store.forgotten.new_record(name, next(TICKS))
 
     def events(self, start=0):
-        entries, _ = self.topics.clusters.read(start, 10**9)
-        return [msgspec.json.decode(e.value, type=ClusterEvent) for e in entries if e.value]
+        entries, _ = self.topics.events.read(start, 10**9)
+        return [msgspec.json.decode(e.value, type=self.kind.EVENT_TYPE) for e in entries if e.value]
+
+
+class World(Writing):
+    kind = ClusterReplica
+
+    @property
+    def options(self):
+        return self.settings.clusters
 
     @property
     def by_id(self):
-        return live_clusters(entry.value for entry in self.topics.clusters.compacted())
+        return live_clusters(entry.value for entry in self.topics.events.compacted())
 
     @property
     def clusters(self):

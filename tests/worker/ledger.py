@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from threatweave.ingest.messages import read_message
 from threatweave.state.clusters.batch import clusters_of
-from threatweave.state.clusters.evidence import evidence_record
+from threatweave.state.clusters.page_evidence import page_evidence
+from threatweave.state.compacted import encoded
 
 OUTPUTS = ("entities", "documents")
 
@@ -65,7 +66,7 @@ class Ledger(NamedTuple):
         return cls(
             {event["event_id"]: event for found in enrichments for event in found.to_dicts()},
             {message for message in messages if isinstance(message, bytes)},
-            clusters_of(evidence_record(found)[1] for found in enrichments),
+            clusters_of(encoded(page_evidence(found))[1] for found in enrichments),
         )
 
     @classmethod

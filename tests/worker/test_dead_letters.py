@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from threatweave.domain.errors import BadInputError
 from threatweave.kafka import dead_letters
-from threatweave.kafka.dead_letters import DeadLetterGuard, Inbound, Restorer, dead_letter
+from threatweave.kafka.dead_letters import ARRIVAL, DeadLetterGuard, Inbound, Restorer, dead_letter
 from threatweave.kafka.publisher import Record
 
 LIMIT = 4096
@@ -29,7 +29,9 @@ def test_any_message_fits_the_limit_and_comes_back_whole(key, value, headers):
 
     assert all(letter.size <= LIMIT for letter in letters)
     assert not any(early)
-    assert last == Record("raw", key, value, headers, timestamp=3)
+    assert last == Record("raw", key, value, [*headers, (ARRIVAL, b"1/2/3")], timestamp=3)
+    replayed = Inbound(topic="raw", partition=0, offset=9, timestamp=99, headers=last.headers)
+    assert replayed.arrival == message.arrival
 
 
 def test_parts_survive_a_retry_that_repeats_some():

@@ -92,8 +92,8 @@ def test_a_wrong_profile_is_named_and_replay_recovers_its_dead_letters(stream):
     documents = stream.wait_for("documents", 6)
     assert {event["document"]["kind"] for event in documents} == {"page"}
     again = stream.catch_up("pages")
-    seen = [(m.key(), m.value(), m.headers(), m.timestamp()[1]) for m in again]
-    assert sorted(seen) == sorted([(r.key, r.value, r.headers, r.timestamp) for r in originals] * 2)
+    seen = [(m.key(), m.value(), m.headers()[:2]) for m in again]
+    assert sorted(seen) == sorted([(r.key, r.value, r.headers) for r in originals] * 2)
     assert len(stream.catch_up("dead_letters")) == 6
 
 

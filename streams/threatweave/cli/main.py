@@ -4,7 +4,16 @@ import os
 
 import click
 
-from threatweave.cli import clusters, deliver, demo, enrich, service, transfer, triton
+from threatweave.cli import (
+    deliver,
+    demo,
+    enrich,
+    identity,
+    indicator_commands,
+    service,
+    transfer,
+    triton,
+)
 from threatweave.domain.errors import ThreatweaveError
 
 
@@ -35,6 +44,8 @@ main.add_command(deliver.deliver)
 main.add_command(transfer.send)
 main.add_command(transfer.tail)
 main.add_command(transfer.replay)
-main.add_command(clusters.cluster)
-main.add_command(clusters.link)
-main.add_command(clusters.forget)
+main.add_command(indicator_commands.indicators)
+main.add_command(indicator_commands.verdict)
+main.add_command(identity.cluster)
+main.add_command(identity.link)
+main.add_command(identity.forget)

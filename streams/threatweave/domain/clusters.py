@@ -9,13 +9,13 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from threatweave.domain.entities import Identifier
 from threatweave.domain.events import Event
+from threatweave.domain.statements import Forget, Statement
 from threatweave.domain.tlp import DEFAULT_TLP, Tlp
 
-EVIDENCE_VERSION = 1
 MAX_NAME_LENGTH = 1000
 
 Action = Literal["created", "updated", "merged", "split", "removed"]
-Relation = Literal["must_link", "cannot_link"]
+LinkKind = Literal["must_link", "cannot_link"]
 Name = Annotated[str, Meta(pattern=r"\A[^:\x00]+:[^\x00]+\Z", max_length=MAX_NAME_LENGTH)]
 """An identifier as one string: `type:value`."""
 
@@ -54,6 +54,8 @@ class ClusterEvent(Event, kw_only=True, tag="cluster"):
     merged_from: list[str] = field(default_factory=list)
     merged_into: str | None = None
     split_from: str | None = None
+    known_by: list[Identifier] | UnsetType = UNSET
+    """If the id once had a lower marking: some members that it had then, and has had ever since."""
     part: int = 0
     parts: int = 1
 
@@ -69,31 +71,14 @@ class Group(Struct):
     """A digest of the words around the members. Copies of a page have the same one."""
 
 
-class Statement(Struct, kw_only=True, tag_field="type"):
-    """Of the records with one subject, the one observed last is the current evidence.
-
-    The time is part of the key, so neither a late duplicate nor the tombstone of an old record
-    can displace a newer one, whatever order they reach the topic in.
-    """
-
-    schema_version: int = EVIDENCE_VERSION
-    subject: Annotated[str, Meta(pattern=r"\A[a-z]+/[0-9a-f]{32}\Z")]
-    observed_at: Annotated[int, Meta(ge=0, lt=2**53)]
-    """Milliseconds since 1970."""
-
-    @property
-    def key(self) -> str:
-        return f"{self.subject}/{self.observed_at}"
-
-
 class PageEvidence(Statement, kw_only=True, tag="page"):
     """What one crawl of a document says. With no groups, it withdraws what earlier ones said."""
 
     document_id: str = ""
     url: str | None = None
     tlp: Tlp = DEFAULT_TLP
-    models: dict[str, str] = {}
-    groups: list[Group] = []
+    models: dict[str, str] = field(default_factory=dict)
+    groups: list[Group] = field(default_factory=list)
     former_subject: str | UnsetType = UNSET
     """Where release 0.2 stored this page's evidence, if that was under another subject."""
 
@@ -102,22 +87,13 @@ class AnalystLink(Statement, kw_only=True, tag="link"):
     """An analyst's word on two identifiers. With no pair, it withdraws the earlier word."""
 
     pair: tuple[Name, Name] | None = None
-    relation: Relation = "must_link"
+    relation: LinkKind = "must_link"
     tlp: Tlp = DEFAULT_TLP
     note: str = ""
 
-
-class Forget(Statement, kw_only=True, tag="forget"):
-    """An identifier that must stay out of the clusters, known only by its keyed hash."""
-
-    salt: str
-    key_check: str
-    """Shows whether the reader has the secret that the digest was made with."""
-    digest: str
-    spelling: str = ""
-    """A digest of the value alone, to find it in URLs, document ids and notes."""
-    applied: bool = False
-    """Set by the cluster writer once the store and both topics are clean."""
+    @property
+    def retained_from(self) -> int | None:
+        return None if self.pair else self.observed_at
 
 
-Evidence = PageEvidence | AnalystLink | Forget
+ClusterEvidence = PageEvidence | AnalystLink | Forget

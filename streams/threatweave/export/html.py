@@ -18,7 +18,8 @@ from threatweave.export.document_view import DocumentView
 from threatweave.export.highlight import family
 from threatweave.export.wording import note_on, type_name
 from threatweave.state.clusters.batch import clusters_of
-from threatweave.state.clusters.evidence import evidence_record
+from threatweave.state.clusters.page_evidence import page_evidence
+from threatweave.state.compacted import encoded
 
 
 class _Entry(NamedTuple):
@@ -72,7 +73,7 @@ class HtmlReport:
     def document(self, enrichment: Enrichment) -> str:
         view = DocumentView(enrichment, f"d{len(self._contents) + 1}")
         groups = [list(map(name_of, identity.members)) for identity in view.event.identities]
-        evidence = evidence_record(enrichment)[1] if groups else b""
+        evidence = encoded(page_evidence(enrichment))[1] if groups else b""
         self._contents.append(
             _Entry(view.id, view.title, view.event.tlp, len(view.malicious), groups, evidence)
         )

@@ -1,6 +1,6 @@
 """Documents and clusters as STIX 2.1 bundles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from statistics import fmean
 
@@ -17,6 +17,7 @@ from threatweave.domain.events import (
     stable_id,
 )
 from threatweave.domain.indicators import seen_at
+from threatweave.domain.tlp import Tlp
 from threatweave.export.listing import RefsOf, refs_in, view_of
 from threatweave.export.stix_core import (
     UNKNOWN_TIME,
@@ -81,6 +82,16 @@ def cluster_bundles(
 
     units = _distinct([_member(member, maker)] for member in event.members)
     return bundles(event.event_id, maker, grouping, units, max_bytes)
+
+
+def revoked_owner_bundle(members: Iterable[str], tlp: Tlp) -> StixObject:
+    """Revokes the grouping that documents gave for these `type:value`s, without naming any."""
+    maker, name = Maker(tlp, version_time(datetime.now(UTC))), _owner_name(members)
+
+    def grouping(_suffix: str, held: list[str]) -> StixObject:
+        return _grouping(maker, name, held, "One member was forgotten.", 0) | {"revoked": True}
+
+    return next(bundles(stable_id("revoked", name), maker, grouping, (), None))
 
 
 def _units(enrichment: Enrichment, maker: Maker, now: datetime) -> Iterator[Unit]:
@@ -211,10 +222,15 @@ def _member(member: Identifier, maker: Maker) -> StixObject:
 
 
 def _owner(identity: Identity, maker: Maker, held: list[str]) -> StixObject:
-    digest = stable_id(*sorted(map(name_of, identity.members)))[:16]
     description = "Identifiers that appear to share an owner, going by one document."
     members = list(dict.fromkeys(held))
-    return _grouping(maker, f"Same owner {digest}", members, description, identity.score)
+    return _grouping(
+        maker, _owner_name(map(name_of, identity.members)), members, description, identity.score
+    )
+
+
+def _owner_name(members: Iterable[str]) -> str:
+    return f"Same owner {stable_id(*sorted(members))[:16]}"
 
 
 def _grouping(

@@ -1,6 +1,7 @@
 """Dead letters: writing them, reading them back, and holding back a topic that gives too many."""
 
 import logging
+import re
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from threatweave.domain.errors import BadInputError
+from threatweave.domain.statements import Arrival
 from threatweave.kafka.publisher import Headers, Record
 
 log = logging.getLogger(__name__)
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 CONNECT = "__connect.errors."
 REASON = "threatweave.reason"
 TIMESTAMP = "threatweave.timestamp"
+ARRIVAL = "threatweave.arrival"
 PART = "threatweave.part"
 LONGEST_MESSAGE = 500
 HOLD_SECONDS = 10
@@ -30,9 +33,18 @@ class Inbound(Struct, frozen=True, kw_only=True):
     offset: int
     timestamp: int | None = None
     """Milliseconds since 1970."""
+    is_broker_time: bool = False
     key: bytes | None = None
     value: bytes | None = None
     headers: Headers = ()
+
+    @property
+    def arrival(self) -> Arrival:
+        """A replayed message keeps its first place, so that it cannot displace a later crawl."""
+        header = next((value for name, value in self.headers if name == ARRIVAL), None)
+        if first := re.fullmatch(rb"(\d{1,9})/(\d{1,18})/(\d{1,15})", header or b""):
+            return Arrival(self.topic, int(first[1]), int(first[2]), int(first[3]))
+        return Arrival(self.topic, self.partition, self.offset, self.timestamp, self.is_broker_time)
 
 
 def dead_letter(
@@ -84,8 +96,10 @@ class Restorer:
             ours = dict(letter.headers[first:])
             topic = (ours[CONNECT + "topic"] or b"").decode()
             original = partial(Record, topic, timestamp=int(ours.get(TIMESTAMP) or 0))
+            place = (CONNECT + "partition", CONNECT + "offset", TIMESTAMP)
+            arrival = (ARRIVAL, b"/".join(ours.get(name) or b"" for name in place))
             if PART not in ours:
-                return original(letter.key, letter.value, letter.headers[:first])
+                return original(letter.key, letter.value, [*letter.headers[:first], arrival])
             number, count = map(int, (ours[PART] or b"").split(b"/"))
             whose = (letter.key, count, ours.get(CONNECT + "exception.message"))
             if number > 1 and whose not in self._parts:
@@ -101,7 +115,7 @@ class Restorer:
             )
         except (ValueError, msgspec.DecodeError):
             raise BadInputError("This record is not a dead letter of ours") from None
-        return original(key, value, headers)
+        return original(key, value, [*headers, arrival])
 
 
 class DeadLetterGuard:

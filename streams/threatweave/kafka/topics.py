@@ -48,6 +48,8 @@ def wanted_topics(settings: Settings) -> dict[str, dict[str, str]]:
     plain = [*topics.inputs, topics.entities, topics.documents]
     plain += [topics.ecs] * settings.exports.ecs + [topics.stix] * settings.exports.stix
     return {name: {} for name in plain} | {
+        # The brokers' clock puts the crawls of a document in order, whatever its producers' say.
+        **{name: {"message.timestamp.type": "LogAppendTime"} for name in topics.inputs},
         topics.dead_letters: {"retention.ms": str(DEAD_LETTER_RETENTION_MS)},
         topics.evidence: COMPACTED,
         topics.clusters: COMPACTED,

@@ -28,8 +28,8 @@ from threatweave.enrich import EnrichOptions
 from threatweave.ingest.limits import MAX_MESSAGE_BYTES
 from threatweave.ingest.profiles import InputProfile
 from threatweave.settings.base import Ceiling, Section, TlsFiles, read_secret
-from threatweave.settings.clusters import ClusterOptions
 from threatweave.settings.destinations import Destinations
+from threatweave.settings.state_options import ClusterOptions, IndicatorOptions
 
 PREFIX = "THREATWEAVE_"
 CONFIG_VARIABLE = f"{PREFIX}CONFIG"
@@ -200,6 +200,7 @@ class Settings(BaseSettings):
     input: InputProfiles = InputProfiles()
     enrich: EnrichOptions = EnrichOptions()
     clusters: ClusterOptions = ClusterOptions.model_validate({})
+    indicators: IndicatorOptions = IndicatorOptions()
     exports: Exports = Exports()
     deliver: Destinations = Destinations()
     worker: WorkerSettings = WorkerSettings()

@@ -55,6 +55,11 @@ def events_of(doc: Doc, known: KnownNames, models: dict[str, str], floor: float)
     return Enrichment(entity_events, document_event, doc.text, doc.is_error_page)
 
 
+def context_of(text: str, start: int, end: int) -> str:
+    around = text[max(0, start - _CONTEXT_CHARACTERS) : end + _CONTEXT_CHARACTERS]
+    return " ".join(around.split())
+
+
 def _entities(doc: Doc, known: KnownNames) -> list[Entity]:
     """One for each distinct type and value, in the order of their first mentions."""
     grouped: dict[tuple[str, str], list[Finding]] = defaultdict(list)
@@ -65,7 +70,6 @@ def _entities(doc: Doc, known: KnownNames) -> list[Entity]:
     for (entity_type, value), mentions in grouped.items():
         first, surest = mentions[0], max(mentions, key=lambda mention: mention.confidence)
         verdict = doc.verdicts.get((entity_type, value), _NO_VERDICT)
-        around = text[max(0, first.start - _CONTEXT_CHARACTERS) : first.end + _CONTEXT_CHARACTERS]
         entity = Entity(
             type=entity_type,
             value=value,
@@ -77,7 +81,7 @@ def _entities(doc: Doc, known: KnownNames) -> list[Entity]:
                 Mention(m.start, m.end, text[m.start : m.end]) for m in mentions[:MAX_MENTIONS]
             ],
             mention_count=len(mentions),
-            context=" ".join(around.split()),
+            context=context_of(text, first.start, first.end),
             refs=known.refs(entity_type, value) if entity_type in THREAT_NAME_TYPES else [],
             roles=list(verdict.roles),
             indicates=list(verdict.indicates),

@@ -2,14 +2,24 @@
 
 import time
 from functools import partial
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from threatweave.domain.documents import Kind
 from threatweave.domain.errors import Reason
+from threatweave.domain.indicators import Status
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+
+
+class WriterMeters(NamedTuple):
+    """What the writer of clusters, or of indicators, reports."""
+
+    role: Gauge
+    events: Counter
+    skipped: Counter
+    totals: list[Gauge]
 
 
 class Metrics:
@@ -54,18 +64,29 @@ class Metrics:
         )
         self.ready = gauge("ready", "1 while the readiness probe passes")
         self.model_info = gauge("model_info", "The versions in use", ["model", "version"])
-        self.cluster_writer = gauge("cluster_writer", "1 on the worker that writes clusters")
-        self.clusters = gauge("clusters", "Identity clusters, on the cluster writer")
-        self.largest_cluster = gauge("largest_cluster_size", "Members of the largest cluster")
-        self.cluster_hubs = gauge("cluster_hubs", "Identifiers that are shared by many owners")
-        self.cluster_skipped_records = counter(
-            "cluster_skipped_records", "Records of the identity topics that could not be read"
+        self.clusters = WriterMeters(
+            gauge("cluster_writer", "1 on the worker that writes clusters"),
+            counter("cluster_events", "Cluster events confirmed", ["action"]),
+            counter("cluster_skipped_records", "Unreadable records of the identity topics"),
+            totals=[
+                gauge("clusters", "Identity clusters, on the cluster writer"),
+                gauge("largest_cluster_size", "Members of the largest cluster"),
+                gauge("cluster_hubs", "Identifiers that are shared by many owners"),
+            ],
         )
-        self.cluster_events = counter("cluster_events", "Cluster events confirmed", ["action"])
+        indicators = gauge("indicators", "Indicators, on the indicator writer", ["status"])
+        self.indicators = WriterMeters(
+            gauge("indicator_writer", "1 on the worker that writes indicators"),
+            counter("indicator_events", "Indicator events confirmed", ["status"]),
+            counter("indicator_skipped_records", "Unusable records of the indicator topics"),
+            totals=[indicators.labels(status) for status in get_args(Status)],
+        )
 
         # A series that starts at zero lets rate() see its first increase.
         for kind in get_args(Kind):
             self.documents.labels(kind)
         for reason in get_args(Reason):
             self.dead_letters.labels(reason)
+        for status in get_args(Status):
+            self.indicators.events.labels(status)
         self.last_progress.set(time.time())

@@ -25,6 +25,7 @@ from threatweave.worker.consumer import LosslessConsumer
 from threatweave.worker.lanes import Batch, Lane
 from threatweave.worker.pipeline import Pipeline
 
+LOG_APPEND_TIME = 1
 GATHER_SECONDS = 0.02
 LOOK_AGAIN_SECONDS = 0.5
 
@@ -143,6 +144,7 @@ def _inbound(event: EventT[Any]) -> Inbound:
         partition=message.partition,
         offset=message.offset,
         timestamp=round(message.timestamp * 1000) if (message.timestamp or 0) > 0 else None,
+        is_broker_time=message.timestamp_type == LOG_APPEND_TIME,
         key=message.key,
         value=message.value,
         headers=cast(Headers, message.headers or ()),

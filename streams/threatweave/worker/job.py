@@ -15,6 +15,7 @@ from threatweave.kafka.dead_letters import Inbound
 from threatweave.processes.child import cpu_limit
 from threatweave.serving.protocol import FailedRequestError
 from threatweave.settings import Settings
+from threatweave.state.forgetting import ForgetList
 from threatweave.worker.outputs import Outputs, outputs_of
 
 T = TypeVar("T")
@@ -57,7 +58,7 @@ class BatchEnricher:
         self._enricher.check()
         return self._enricher.models
 
-    def enrich(self, batch: Sequence[Inbound]) -> BatchResult:
+    def enrich(self, batch: Sequence[Inbound], forgotten: ForgetList) -> BatchResult:
         """A stage that fails on the whole batch raises, and the caller finds the document."""
         result = BatchResult([None] * len(batch))
         docs: dict[int, Doc] = {}
@@ -80,8 +81,8 @@ class BatchEnricher:
                     raise BadInputError(str(error), "poison") from None
             with result.timing("encode"):
                 for index, enrichment in zip(docs, enrichments, strict=True):
-                    sent_at = batch[index].timestamp
-                    encode = partial(outputs_of, enrichment, self._settings, sent_at=sent_at)
+                    arrival = batch[index].arrival
+                    encode = partial(outputs_of, enrichment, self._settings, arrival, forgotten)
                     result.outcomes[index] = _or_refusal(encode)
         return result
 

@@ -7,13 +7,16 @@ import msgspec
 
 from threatweave.domain.documents import Kind
 from threatweave.domain.events import Enrichment
+from threatweave.domain.statements import Arrival
 from threatweave.domain.tlp import is_within
 from threatweave.ingest.limits import too_large
 from threatweave.kafka.publisher import Record, record_limit
 from threatweave.settings import Settings
 from threatweave.sinks.formats import EXPORT_FORMATS
 from threatweave.sinks.topics import DocumentRecords, packed
-from threatweave.state.clusters.evidence import evidence_record
+from threatweave.state.duties import evidence_records
+from threatweave.state.forgetting import ForgetList
+from threatweave.state.redaction import redacted
 
 # Every event repeats its document's URL and title, so a small input can ask for gigabytes.
 # The exports are not counted: they grow in step with the events.
@@ -29,12 +32,16 @@ class Outputs(DocumentRecords, kw_only=True):
     """Whether the TLP ceiling kept it out of the exports."""
 
 
-def outputs_of(enrichment: Enrichment, settings: Settings, *, sent_at: int | None) -> Outputs:
+def outputs_of(
+    enrichment: Enrichment, settings: Settings, arrival: Arrival | None, forgotten: ForgetList
+) -> Outputs:
     """Raises BadInputError if anything is too large, so that no part of a document goes out."""
     limit = record_limit(settings.kafka)
+    evidence = evidence_records(enrichment, arrival, forgotten, settings)
+    enrichment = redacted(enrichment, forgotten)
     document, exports = enrichment.document, settings.exports
     held_back = bool(exports.enabled) and not is_within(document.tlp, exports.max_tlp)
-    findings = _bounded(_records(enrichment, settings, sent_at))
+    findings = _bounded(chain(_entities(enrichment, settings), evidence))
     if not held_back:
         findings = chain(findings, _exported(enrichment, settings))
     packs, rest = packed(_fitting(record, limit) for record in findings)
@@ -71,10 +78,8 @@ def _exported(enrichment: Enrichment, settings: Settings) -> Iterator[Record]:
             yield Record(topic, key.encode(), msgspec.json.encode(found))
 
 
-def _records(enrichment: Enrichment, settings: Settings, sent_at: int | None) -> Iterator[Record]:
+def _entities(enrichment: Enrichment, settings: Settings) -> Iterator[Record]:
     topics, encode = settings.topics, msgspec.json.encode
     key = enrichment.document.document.id.encode()
     for entity in enrichment.entities:
         yield Record(topics.entities, key, encode(entity))
-    if settings.clusters.enabled and not enrichment.is_error_page:
-        yield Record(topics.evidence, *evidence_record(enrichment, sent_at=sent_at), partition=0)

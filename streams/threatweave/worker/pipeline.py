@@ -16,6 +16,7 @@ from threatweave.processes.pool import ProcessPool
 from threatweave.serving.protocol import RefusedLoginError
 from threatweave.settings import Settings
 from threatweave.sinks.topics import DocumentRecords, TopicSink
+from threatweave.state.forget_log import ForgetReader
 from threatweave.telemetry.health import Health, retry
 from threatweave.telemetry.metrics import Metrics
 from threatweave.worker.job import BatchEnricher, BatchResult, Outcome
@@ -39,6 +40,7 @@ class Pipeline:
         self._retry = partial(retry, health=health, name="inference", stopping=stopping)
         self._stretches: dict[str, float] = {}
         self._has_logged_in = False
+        self.forget_list = ForgetReader(settings)
         self.sizes = sizes_for(settings)
         self.guard = DeadLetterGuard(worker.dead_letter_share, worker.dead_letter_window)
         for topic in settings.topics.inputs:
@@ -146,7 +148,7 @@ class Pipeline:
     def _run(self, batch: Sequence[Inbound]) -> list[Outcome]:
         def attempt() -> BatchResult:
             with self._calling_models():
-                return self._pool.run(BatchEnricher.enrich, batch)
+                return self._pool.run(BatchEnricher.enrich, batch, self.forget_list.current)
 
         result = self._retry(attempt)
         for stage, seconds in result.seconds.items():

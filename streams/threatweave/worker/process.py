@@ -17,7 +17,8 @@ from typing import NoReturn
 from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.kafka.topics import ensure_topics, sized_for
 from threatweave.settings import Settings
-from threatweave.state.clusters import writer
+from threatweave.state.duties import enabled_kinds
+from threatweave.state.writer import Writer
 from threatweave.telemetry.health import Health, retry
 from threatweave.telemetry.logs import configure_logging
 from threatweave.telemetry.metrics import Metrics
@@ -98,9 +99,11 @@ class Worker:
             pipeline.start()
             retry(check_models, health=health, name="models", stopping=stopping)
             self._spawn("models", partial(keep_checking, check_models, "models", health, stopping))
-            if settings.clusters.enabled:
-                write_clusters = partial(writer.run, settings, metrics, health, stopping)
-                self._awaited.append(self._spawn("clusters", write_clusters))
+            pipeline.forget_list.load(health, stopping)
+            self._spawn("forget", partial(pipeline.forget_list.follow, health, stopping))
+            for kind in enabled_kinds(settings):
+                writer = Writer(kind, settings, metrics, health, stopping)
+                self._awaited.append(self._spawn(kind.NAME, writer.run))
             # Not asyncio.run, which would wait for a thread that is stuck in an outage.
             asyncio.new_event_loop().run_until_complete(self._stream(settings, pipeline, scratch))
         finally:

@@ -1,43 +1,36 @@
-"""What the commands `cluster`, `link` and `forget` do. They write evidence, never clusters."""
+"""What the commands `cluster`, `link` and `forget` need to know of the identity topics."""
 
 import sqlite3
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-import msgspec
-
-from threatweave.domain.clusters import AnalystLink, Evidence, Forget, PageEvidence, Relation
+from threatweave.domain.clusters import AnalystLink, ClusterEvidence, LinkKind, PageEvidence
 from threatweave.domain.errors import BadInputError, SetupError
+from threatweave.domain.statements import Forget
 from threatweave.domain.tlp import Tlp
-from threatweave.kafka.topics import ensure_topics
+from threatweave.kafka.publisher import Publisher
 from threatweave.settings import Settings
-from threatweave.state.clusters.evidence import (
-    analyst_link,
-    link_subject,
-    now_ms,
-    read_evidence,
-    split_key,
-)
+from threatweave.state.clusters.cluster_replica import ClusterReplica
 from threatweave.state.clusters.explain import Explainer, Explanation
-from threatweave.state.clusters.files import private_replica
-from threatweave.state.clusters.forgetting import ForgetList, secret_of
+from threatweave.state.clusters.groupings import revoked_groupings
+from threatweave.state.clusters.page_evidence import analyst_link, link_subject, read_evidence
 from threatweave.state.clusters.query import Query
-from threatweave.state.clusters.replica import BATCH, Topic, Topics
-from threatweave.state.clusters.topics import open_topics
+from threatweave.state.compacted import (
+    CompactedLog,
+    LogPair,
+    encoded,
+    is_evidence_key,
+    records_from,
+)
+from threatweave.state.forgetting import ForgetList, secret_of
+from threatweave.state.kafka_log import PATIENCE_SECONDS
+from threatweave.state.store_files import private_replica
+from threatweave.state.versions import after
 
 
-@contextmanager
-def connected(settings: Settings) -> Iterator[Topics]:
-    ensure_topics(settings, create=False, only=[settings.topics.evidence, settings.topics.clusters])
-    with open_topics(settings) as topics:
-        yield topics
-
-
-def explain(settings: Settings, topics: Topics, query: Query) -> list[Explanation]:
+def explain(settings: Settings, logs: LogPair, query: Query) -> list[Explanation]:
     """One for each identifier that matches, or for the cluster with that id."""
     try:
-        with private_replica(settings, topics) as replica:
+        with private_replica(settings, ClusterReplica, logs) as replica:
             explainer = Explainer(replica)
             names = list(filter(explainer.knows, query.names()))
             if not names and (member := explainer.member_of(query.value)):
@@ -50,23 +43,24 @@ def explain(settings: Settings, topics: Topics, query: Query) -> list[Explanatio
 class Survey:
     """One pass over the evidence topic: what analysts have stated, and where some names stand."""
 
-    def __init__(self, settings: Settings, evidence: Topic, queries: Sequence[Query]) -> None:
+    def __init__(
+        self, settings: Settings, evidence: CompactedLog, queries: Sequence[Query]
+    ) -> None:
+        self._settings = settings
         self._evidence = evidence
-        self._stated: dict[bytes, Evidence] = {}
+        self._pages: dict[bytes, PageEvidence] = {}
+        self._stated: dict[bytes, ClusterEvidence] = {}
         self._found: dict[bytes, list[str]] = {}
-        offset, at_end = 0, False
-        while not at_end:
-            entries, at_end = evidence.read(offset, BATCH)
-            for entry in entries:
-                offset = entry.offset + 1
-                self._stated.pop(entry.key, None)
-                self._found.pop(entry.key, None)
-                if entry.value and split_key(entry.key) and (record := read_evidence(entry.value)):
-                    self._take(entry.key, record, queries)
+        for _, key, value in records_from(evidence):
+            self._stated.pop(key, None)
+            self._found.pop(key, None)
+            self._pages.pop(key, None)
+            if is_evidence_key(key) and (record := read_evidence(value)):
+                self._take(key, record, queries)
         forgets = (record for record in self._stated.values() if isinstance(record, Forget))
         self._forgotten = ForgetList(forgets, secret_of(settings.clusters))
 
-    def _take(self, key: bytes, record: Evidence, queries: Sequence[Query]) -> None:
+    def _take(self, key: bytes, record: ClusterEvidence, queries: Sequence[Query]) -> None:
         if isinstance(record, PageEvidence):
             names = [name for group in record.groups for name in group.members]
         else:
@@ -74,6 +68,8 @@ class Survey:
             names = list(record.pair or ()) if isinstance(record, AnalystLink) else []
         if found := [n for n in names if any(q.matches(n) or q.may_mean(n) for q in queries)]:
             self._found[key] = found
+            if isinstance(record, PageEvidence):
+                self._pages[key] = record
 
     def records_naming(self, query: Query) -> int:
         return sum(any(map(query.matches, names)) for names in self._found.values())
@@ -82,9 +78,9 @@ class Survey:
         return sorted({n for names in self._found.values() for n in names if query.matches(n)})
 
     def link(
-        self, pair: Sequence[Query], relation: Relation | None, *, tlp: Tlp, note: str
+        self, pair: Sequence[Query], kind: LinkKind | None, *, tlp: Tlp, note: str
     ) -> tuple[str, str]:
-        """Records the link, or with no relation withdraws it. Returns the two full names."""
+        """Records the link, or with no kind withdraws it. Returns the two full names."""
         self._forgotten.require_secret()
         first, second = map(self._one_name, pair)
         if first == second:
@@ -92,11 +88,10 @@ class Survey:
         subject = link_subject(first, second)
         earlier = [record for record in self._stated.values() if record.subject == subject]
         latest = max(earlier, key=lambda record: record.observed_at, default=None)
-        if relation is None and not (isinstance(latest, AnalystLink) and latest.pair):
+        if kind is None and not (isinstance(latest, AnalystLink) and latest.pair):
             raise BadInputError("No analyst's link between those two stands.")
-        self._append(
-            analyst_link(first, second, relation, observed_at=_after(earlier), tlp=tlp, note=note)
-        )
+        link = analyst_link(first, second, kind, observed_at=after(earlier), tlp=tlp, note=note)
+        self._evidence.append([encoded(link)])
         return first, second
 
     def _one_name(self, query: Query) -> str:
@@ -110,8 +105,8 @@ class Survey:
             raise BadInputError(f"{query.value} is not in the evidence: write it as TYPE:VALUE.")
         return name
 
-    def forget(self, query: Query, wait_seconds: float) -> bool:
-        """Adds to the forget list. True once the writer says that it has removed everything."""
+    def forget_record(self, query: Query) -> Forget:
+        """A new entry for the forget list, not yet written."""
         self._forgotten.require_secret()
         earlier = self._forgotten.records_of(query.pattern)
         phones = sorted({n for names in self._found.values() for n in names if query.may_mean(n)})
@@ -120,29 +115,15 @@ class Survey:
                 f"Nothing was forgotten. If you mean {' or '.join(phones)}, write it so;"
                 " otherwise as TYPE:VALUE."
             )
-        record = self._forgotten.new_record(query.pattern, _after(earlier))
-        offset = self._append(record)
-        deadline = time.monotonic() + wait_seconds
-        while time.monotonic() < deadline:
-            entries, _ = self._evidence.read(offset, BATCH)
-            for entry in entries:
-                offset = entry.offset + 1
-                if entry.key == record.key.encode() and entry.value:
-                    answer = read_evidence(entry.value)
-                    if isinstance(answer, Forget) and answer.applied:
-                        return True
-        return False
+        return self._forgotten.new_record(query.pattern, after(earlier))
 
-    def allow_again(self, query: Query) -> None:
-        records = self._forgotten.records_of(query.pattern)
-        if not records:
-            raise BadInputError("That is not on the forget list: write it as it was forgotten.")
-        self._evidence.append([(record.key.encode(), None) for record in records])
-
-    def _append(self, record: Evidence) -> int:
-        return self._evidence.append([(record.key.encode(), msgspec.json.encode(record))])[0]
-
-
-def _after(earlier: Sequence[Evidence]) -> int:
-    """Now, unless this machine's clock is behind that of whoever spoke last."""
-    return max([now_ms(), *(record.observed_at + 1 for record in earlier)])
+    def revoke_groupings(self, query: Query) -> None:
+        """Call it before forgetting: their ids are made from members, which will then be gone."""
+        groups = {
+            (tuple(group.members), page.tlp)
+            for page in self._pages.values()
+            for group in page.groups
+            if any(map(query.matches, group.members))
+        }
+        if records := list(revoked_groupings(self._settings, sorted(groups))):
+            Publisher(self._settings.kafka, patience=PATIENCE_SECONDS).publish(records)

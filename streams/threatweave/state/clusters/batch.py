@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from contextlib import closing
 
-from threatweave.domain.clusters import Evidence
-from threatweave.settings.clusters import ClusterOptions
-from threatweave.state.clusters.database import Database
-from threatweave.state.clusters.evidence import read_evidence
+from threatweave.settings.state_options import ClusterOptions
+from threatweave.state.clusters.cluster_store import ClusterStore
+from threatweave.state.clusters.cluster_tables import LAYOUTS
+from threatweave.state.clusters.page_evidence import read_evidence
 from threatweave.state.clusters.policy import Members, Policy
-from threatweave.state.clusters.store import EvidenceStore
+from threatweave.state.database import Database
 
 
 def clusters_of(
@@ -16,14 +16,11 @@ def clusters_of(
 ) -> set[Members]:
     """Each cluster's members, as `type:value`, from the values of evidence records."""
     options = options or ClusterOptions()
-    records: list[Evidence] = [
-        record for value in values if value and (record := read_evidence(value))
-    ]
-    with closing(Database()) as database:
-        store = EvidenceStore(database, options)
-        store.apply({(record.subject, record.observed_at): record for record in records})
+    with closing(Database(LAYOUTS)) as database:
+        store = ClusterStore(database, options)
+        store.apply({record.key: record for record in map(read_evidence, values) if record})
         store.indexer.index()
         names = database.select(str, "SELECT json_quote(name) item FROM dirty")
         store.graph.load(names)
-        policy = Policy(store, options.corroboration)
+        policy = Policy(store.graph, store.links, options.corroboration)
         return {cluster for cluster in map(policy.cluster, names) if len(cluster) > 1}

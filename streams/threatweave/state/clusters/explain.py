@@ -8,21 +8,22 @@ from typing import Literal
 
 from msgspec import Struct
 
-from threatweave.domain.clusters import PageEvidence, identifier_of
+from threatweave.domain.clusters import PageEvidence, identifier_of, name_of
 from threatweave.domain.entities import Identifier
 from threatweave.domain.tlp import Tlp, strictest
+from threatweave.state.clusters.cluster_replica import ClusterReplica
 from threatweave.state.clusters.graph import Claim
+from threatweave.state.clusters.markings import Markings
 from threatweave.state.clusters.policy import Members, Policy
-from threatweave.state.clusters.replica import Replica
 
 PAGES_LISTED = 20
 
-Reason = Literal[
+TieReason = Literal[
     "asked_for", "must_link", "corroborated", "uncorroborated", "cannot_link", "hub", "too_weak"
 ]
 
 
-class Page(Struct):
+class CitedPage(Struct):
     document_id: str
     url: str | None
     score: float
@@ -33,9 +34,9 @@ class Tie(Struct, kw_only=True):
     """What connects an identifier with `partner`, a member of the cluster."""
 
     identifier: Identifier
-    reason: Reason
+    reason: TieReason
     partner: Identifier | None
-    pages: list[Page]
+    pages: list[CitedPage]
     page_count: int
     independent_pages: int
     note: str
@@ -53,11 +54,12 @@ class Explanation(Struct, kw_only=True):
 
 
 class Explainer:
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: ClusterReplica) -> None:
         self._replica = replica
         self._store = replica.store
         self._graph = replica.store.graph
-        self._policy = Policy(replica.store, replica.options.corroboration)
+        self._policy = Policy(self._graph, self._store.links, replica.options.corroboration)
+        self._markings = Markings(self._store, self._policy, replica.options)
         self._levels: set[Tlp] = set()
         self._members_of = cache(lambda claim: frozenset(claim.members))
         self._claims = cache(self._all_claims)
@@ -79,16 +81,20 @@ class Explainer:
     def explain(self, name: str) -> Explanation:
         members = self._policy.cluster(name)
         self._levels = {link.tlp for link in self._policy.must_links(members)}
-        for claim in self._policy.supporting_claims(members):
+        for claim in self._graph.supporting_claims(members):
             self._levels.update(seen.tlp for seen in claim.sightings)
         inside = list(self._inside(name, members))
         outside = list(self._outside(members))
+        shown = [name_of(tie.identifier) for tie in inside + outside]
+        for hub in self._graph.hubs_among(shown):
+            self._levels.update(seen.tlp for claim in self._claims(hub) for seen in claim.sightings)
         holding = self._replica.published.holding(name)
         published = next((old for old in holding if old.members == members), None)
+        self._levels.update([published.latest.tlp] if published else [])
         return Explanation(
             cluster_id=published.id if published else None,
             revision=published.latest.revision if published else None,
-            tlp=strictest(self._levels),
+            tlp=self._markings.lowest(shown, strictest(self._levels)),
             is_hub=name in self._graph.hubs,
             members=inside,
             kept_apart=outside,
@@ -117,7 +123,7 @@ class Explainer:
                 seen[is_hub].add(claim)
                 score = claim.score
                 for other in members.intersection(claim.members) - reached:
-                    # A hub is no way in for anything but its fellow hubs.
+                    # A hub ties only other hubs to the cluster.
                     if is_hub == (other in self._graph.hubs):
                         wordings[other] |= claim.wordings
                         scores[other] = max(scores[other], score)
@@ -135,14 +141,17 @@ class Explainer:
             partners.update(dict.fromkeys(self._policy.linked(name, "cannot_link"), name))
         for other in sorted(partners.keys() - members):
             is_hub = other in self._graph.hubs or partners[other] in self._graph.hubs
-            is_ruled_out = any(
-                members.intersection(self._policy.linked(name, "cannot_link"))
+            ruled_out_at = [
+                link.tlp
                 for name in self._policy.cluster(other)
-            )
-            reason: Reason = "cannot_link" if is_ruled_out else "hub" if is_hub else "too_weak"
+                for link in self._store.links.get(name, ())
+                if link.relation == "cannot_link" and members.intersection(link.pair or ())
+            ]
+            self._levels.update(ruled_out_at)
+            reason: TieReason = "cannot_link" if ruled_out_at else "hub" if is_hub else "too_weak"
             yield self._tie(other, partners[other], reason)
 
-    def _tie(self, name: str, partner: str | None, reason: Reason | None = None) -> Tie:
+    def _tie(self, name: str, partner: str | None, reason: TieReason | None = None) -> Tie:
         # A hub's claims are only a sample, so start from the other side.
         one, other = (partner, name) if partner and name in self._graph.hubs else (name, partner)
         shared = [claim for claim in self._claims(one) if other in self._members_of(claim)]
@@ -155,20 +164,19 @@ class Explainer:
         self._levels.update([link.tlp] if link else [])
         if reason is None:
             enough = independent >= self._replica.options.corroboration
-            by_pages: Reason = "corroborated" if enough else "uncorroborated"
+            by_pages: TieReason = "corroborated" if enough else "uncorroborated"
             reason = "asked_for" if partner is None else link.relation if link else by_pages
         listed = sightings[:PAGES_LISTED]
         return Tie(
             identifier=identifier_of(name),
             reason=reason,
             partner=identifier_of(partner) if partner else None,
-            pages=[Page(s.document_id, self._url(s.subject), s.score, s.tlp) for s in listed],
+            pages=[CitedPage(s.document_id, self._url(s.subject), s.score, s.tlp) for s in listed],
             page_count=len(sightings),
             independent_pages=independent,
             note=link.note if link else "",
         )
 
     def _read_url(self, subject: str) -> str | None:
-        records = self._store.versions([subject])[subject]
-        page = records[max(records)]
+        [page] = self._store.current(subject)
         return page.url if isinstance(page, PageEvidence) else None

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Protocol
 
 from msgspec import Struct
 
 from threatweave.domain.tlp import Tlp
-from threatweave.state.clusters.database import Database
 from threatweave.state.clusters.hubs import SAMPLE
+from threatweave.state.database import ANY_OF, Database
 
 
 class Sighting(Struct, array_like=True, gc=False):
@@ -36,6 +37,17 @@ class Claim(Struct, eq=False, gc=False):
         return max(sighting.score for sighting in self.sightings)
 
 
+class ClaimGraph(Protocol):
+    """What the rules ask of the pages."""
+
+    def claims(self, name: str) -> list[Claim]: ...
+
+    def hubs_among(self, names: Iterable[str]) -> set[str]: ...
+
+    def companions(self, name: str) -> list[str] | None:
+        """What stands in most of a hub's groups. None if the name is no hub."""
+
+
 class Graph:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -54,10 +66,37 @@ class Graph:
         self._claims_by_name.clear()
 
     def claims(self, name: str) -> list[Claim]:
-        """The claims that link this identifier: none for a hub."""
+        """The claims that link this identifier, in the order of sampling: none for a hub."""
         if name not in self._claims_by_name:
             self.load([name])
         return self._claims_by_name[name]
+
+    def hubs_among(self, names: Iterable[str]) -> set[str]:
+        return self.hubs.keys() & names
+
+    def companions(self, name: str) -> list[str] | None:
+        return self.hubs.get(name)
+
+    def marked_claims(self, name: str, levels: list[Tlp], limit: int | None) -> list[Claim]:
+        """The first claims that name even a hub, of those that a page of these markings makes."""
+        claims = self._database.select(
+            int,
+            "SELECT claim item FROM mentions WHERE name = ? AND EXISTS (SELECT 1 FROM sightings"
+            f" WHERE claim = mentions.claim AND json_extract(body, '$[4]') IN {ANY_OF})"
+            " ORDER BY 1 LIMIT ?",
+            name,
+            levels,
+            limit or -1,
+        )
+        self._load_claims(claims)
+        return [self._claims[claim] for claim in claims]
+
+    def supporting_claims(self, members: frozenset[str]) -> list[Claim]:
+        """Those that name two or more of a cluster's members."""
+        claims: set[Claim] = set().union(*map(self.claims, members))
+        if len(hubs := self.hubs_among(members)) > 1:
+            claims.update(self.sampled_claims(sorted(hubs), naming=2))
+        return [claim for claim in claims if len(members.intersection(claim.members)) > 1]
 
     def samples(self, names: Iterable[str]) -> dict[str, tuple[int, ...]]:
         """The claims by which each of these is judged to be a hub or not."""
@@ -98,7 +137,7 @@ class Graph:
         partners = self._load_claims(claim for _, claims in mentions for claim in claims)
         self._claims_by_name.update({name: [] for name in wanted if name in self.hubs})
         for name, claims in mentions:
-            self._claims_by_name[name] = [*map(self._claims.__getitem__, claims)]
+            self._claims_by_name[name] = [*map(self._claims.__getitem__, sorted(claims))]
         return partners.difference(self._claims_by_name)
 
     def _load_claims(self, claims: Iterable[int]) -> set[str]:

@@ -18,7 +18,7 @@ def hub_companions(groups: Sequence[Sequence[str]], hub_partners: int) -> list[s
     """None if the identifier that these distinct groups share is no hub.
 
     For a hub, its companions: what stands in most of the groups, itself included. They are set
-    aside first, or a market's wallet and its support address would vouch for each other. The
+    aside first, or a market's wallet and its support address would connect all its vendors. The
     rest falls into circles that no group connects, and each circle is one partner. One owner
     has several kinds of account and many wallets, but seldom many unrelated accounts of a kind.
     """

@@ -4,16 +4,15 @@ Changes are staged as they are read, and indexed together in key order. Behind a
 writes each page of the file, and judges each hub, once a round rather than once a batch.
 """
 
-import hashlib
 from collections.abc import Iterable
 from itertools import chain
 
 from threatweave.domain.clusters import PageEvidence
-from threatweave.settings.clusters import ClusterOptions
-from threatweave.state.clusters.collector import collector_paused
-from threatweave.state.clusters.database import ANY_OF, Database, to_json
+from threatweave.settings.state_options import ClusterOptions
 from threatweave.state.clusters.graph import Graph, Sighting
 from threatweave.state.clusters.hubs import SAMPLE, hub_companions
+from threatweave.state.collector import collector_paused
+from threatweave.state.database import ANY_OF, Database, row_id, to_json
 
 _NAMES_A_JUDGEMENT = 2000
 _IS_CLAIMED = "EXISTS (SELECT 1 FROM sightings WHERE sightings.claim = staged.claim)"
@@ -39,10 +38,6 @@ SELECT json_quote(altered) item FROM (
     THEN (SELECT 1 FROM mentions WHERE name = altered AND claim < lowest LIMIT 1 OFFSET ?) IS NULL
     ELSE (SELECT 1 FROM mentions WHERE name = altered LIMIT 1 OFFSET ?) END
 """
-
-
-def _digest(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
 class Indexer:
@@ -79,13 +74,13 @@ class Indexer:
                     seen = Sighting(
                         page.subject, document_id, group.score, group.wording, page.tlp, models
                     )
-                    rows[_digest("\0".join(names)), page.subject] = to_json(seen), to_json(names)
+                    rows[row_id("\0".join(names)), page.subject] = to_json(seen), to_json(names)
         return rows
 
     def _models_of(self, page: PageEvidence) -> int:
         versions = to_json(page.models)
         if versions not in self._model_digests:
-            self._model_digests[versions] = digest = _digest(versions)
+            self._model_digests[versions] = digest = row_id(versions)
             self._database.remember(f"models/{digest}", page.models)
         return self._model_digests[versions]
 

@@ -1,13 +1,14 @@
 """Which identifiers form a cluster: a function of the current evidence, whatever its order.
 
-1. Hubs are taken out of every group.
-2. Pairs that enough differently worded pages group form cores: the established clusters.
-3. The other identifiers form fringes, connected by any group. A fringe joins the one core that
-   has the best claim to it, so it never connects two. A core and its fringes are a block. So is
-   a fringe that some page groups with no core in sight: it may well have an owner of its own.
-   So may a large fringe that one page ties to just one member of the core.
+1. Hubs, such as a market's escrow wallet, are taken out of every group.
+2. Two identifiers are corroborated when enough differently worded pages group them. Those that
+   such pairs connect form a core: an established cluster.
+3. The other identifiers form fringes: sets that any group connects. A fringe joins the one core
+   with the strongest tie to it, so it never connects two. It stays alone if some page groups it
+   with no core, or if it is large and one page ties it to just one member: it may well have an
+   owner of its own. A block is a core with its fringes, or a fringe that stays alone.
 4. Blocks join where enough differently worded pages span both, or an analyst says so. So do
-   hubs that are each other's companions.
+   hubs that nearly always stand together.
 5. A result that holds both sides of a cannot-link is cut at its weakest links.
 
 Each step looks only at its neighbours, so a change costs the clusters near it, even when false
@@ -19,11 +20,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from threatweave.domain.clusters import AnalystLink, Relation
+from threatweave.domain.clusters import AnalystLink, LinkKind
 from threatweave.domain.unions import Unions
-from threatweave.state.clusters.graph import Claim
+from threatweave.state.clusters.graph import Claim, ClaimGraph
 from threatweave.state.clusters.hubs import LARGE_GROUP
-from threatweave.state.clusters.store import EvidenceStore
 
 Members = frozenset[str]
 MAX_NEWCOMERS = 2
@@ -40,9 +40,11 @@ class _Fringe(Struct, eq=False):
 class Policy:
     """Remembers its answers, so make a new one after the evidence changes."""
 
-    def __init__(self, store: EvidenceStore, corroboration: int) -> None:
-        self._graph = store.graph
-        self._links = store.links
+    def __init__(
+        self, graph: ClaimGraph, links: dict[str, list[AnalystLink]], corroboration: int
+    ) -> None:
+        self._graph = graph
+        self._links = links
         self._corroboration = corroboration
         self._claims_of: dict[Members, set[Claim]] = {}
         self._cores: dict[str, Members | None] = {}
@@ -58,7 +60,7 @@ class Policy:
                 self._clusters.update(dict.fromkeys(part, part))
         return self._clusters[name]
 
-    def linked(self, name: str, relation: Relation) -> list[str]:
+    def linked(self, name: str, relation: LinkKind) -> list[str]:
         if name not in self._links:
             return []
         return [
@@ -78,14 +80,8 @@ class Policy:
         }
         return [links[subject] for subject in sorted(links)]
 
-    def supporting_claims(self, members: Members) -> list[Claim]:
-        claims = self._claims(members)
-        if len(hubs := self._graph.hubs.keys() & members) > 1:
-            claims = claims.union(self._graph.sampled_claims(sorted(hubs), naming=2))
-        return [claim for claim in claims if len(members.intersection(claim.members)) > 1]
-
     def contested_neighbours(self, members: Members) -> set[str]:
-        """These can change sides when this cluster changes, without ever being in it."""
+        """Neighbours that two cores compete for: a change to this cluster can move them."""
         return {
             name
             for claim in self._claims(members)
@@ -115,7 +111,7 @@ class Policy:
     def _corroborated(
         self, name: str, known: set[str], seen: set[Claim | frozenset[Claim]]
     ) -> set[str]:
-        """Further members of a core. `seen` keeps a large group from being read for each one."""
+        """The name's corroborated partners outside `known`. `seen` saves reading a group twice."""
         partners: set[str] = set()
         candidates: set[str] = set()
         weak, large = [], []
@@ -175,7 +171,7 @@ class Policy:
         return fringe
 
     def _anchor(self, name: str) -> Members:
-        """Stands for the identifier's block."""
+        """The core, or the lone fringe, that identifies the name's block."""
         return self.core(name) or self._fringe(name).anchor
 
     def _joined_blocks(self, first: Members) -> Members:
@@ -204,7 +200,7 @@ class Policy:
                         pending.append(fringe := self._fringe(partner).members)
                         block |= fringe
         joins = {other for other, said in spanning.items() if len(said) >= self._corroboration}
-        for name in (self._links.keys() & block) | (self._graph.hubs.keys() & block):
+        for name in (self._links.keys() & block) | self._graph.hubs_among(block):
             joins.update(map(self._anchor, self._stated_partners(name)))
         return block, joins
 
@@ -212,8 +208,8 @@ class Policy:
         return self.linked(name, "must_link") + self._fellow_hubs(name)
 
     def _fellow_hubs(self, name: str) -> list[str]:
-        hubs = self._graph.hubs
-        return [other for other in hubs.get(name, ()) if name in hubs.get(other, ())]
+        companions = self._graph.companions
+        return [other for other in companions(name) or () if name in (companions(other) or ())]
 
     def _breaks_a_cannot_link(self, members: Members) -> bool:
         return bool(self._links) and any(
@@ -267,7 +263,7 @@ def _strength(contacts: list[tuple[Claim, str]]) -> tuple[int, int, float]:
 
 
 def _best_core(touched: dict[Members, list[tuple[Claim, str]]]) -> Members | None:
-    """A tie accuses neither."""
+    """None if the two strongest are equal: a wrong guess would accuse one of them."""
     if len(touched) < 2:
         return next(iter(touched), None)
     strengths = {core: _strength(contacts) for core, contacts in touched.items()}

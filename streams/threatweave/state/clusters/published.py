@@ -10,15 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from threatweave.domain.clusters import ClusterEvent, name_of
-from threatweave.domain.events import SCHEMA_VERSION
 from threatweave.domain.tlp import Tlp
-from threatweave.state.clusters.database import ANY_OF, Database, to_json
-from threatweave.state.clusters.evidence import read_versioned
-
-_DECODER = msgspec.json.Decoder(ClusterEvent)
+from threatweave.state.database import ANY_OF, Database, to_json
 
 
-class Part(Struct, array_like=True, gc=False):
+class PublishedPart(Struct, array_like=True, gc=False):
     """What we keep of the last event under one key."""
 
     key: str
@@ -28,20 +24,20 @@ class Part(Struct, array_like=True, gc=False):
     digest: str
     members: list[str]
     merged_into: str | None
+    known_by: list[str] | None = None
+
+    @property
+    def number(self) -> int:
+        return int(self.key.partition("/")[2] or 0)
 
 
-class Published(Struct, eq=False):
+class PublishedCluster(Struct, eq=False):
     """A cluster as the topic has it. After a crash its parts can be of different revisions."""
 
     id: str
-    parts: list[Part]
+    parts: list[PublishedPart]
     members: frozenset[str]
-    latest: Part
-
-
-def read_event(value: bytes) -> ClusterEvent | None:
-    """None for bytes that are no event of ours."""
-    return read_versioned(value, _DECODER, SCHEMA_VERSION)
+    latest: PublishedPart
 
 
 def content_digest(event: ClusterEvent) -> str:
@@ -56,8 +52,8 @@ def content_digest(event: ClusterEvent) -> str:
 class PublishedClusters:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._by_name: dict[str, list[Published]] = {}
-        self._by_id: dict[str, Published] = {}
+        self._by_name: dict[str, list[PublishedCluster]] = {}
+        self._by_id: dict[str, PublishedCluster] = {}
 
     def apply(self, events: Mapping[str, ClusterEvent | None], doubted: set[str], now: int) -> None:
         """Takes the latest event, or tombstone, for each key.
@@ -69,7 +65,9 @@ class PublishedClusters:
         old = {
             part.key: part
             for part in self._database.select(
-                Part, f"SELECT body item FROM published WHERE key IN {ANY_OF}", sorted(events)
+                PublishedPart,
+                f"SELECT body item FROM published WHERE key IN {ANY_OF}",
+                sorted(events),
             )
         }
         rows, lost, gained = [], [], []
@@ -100,7 +98,7 @@ class PublishedClusters:
         self._by_name.clear()
         self._by_id.clear()
 
-    def holding(self, name: str) -> list[Published]:
+    def holding(self, name: str) -> list[PublishedCluster]:
         """One cluster at most, unless a writer stopped half-way."""
         if name not in self._by_name:
             self.load([name])
@@ -119,14 +117,14 @@ class PublishedClusters:
         for name, cluster_id in placements:
             self._by_name[name].append(self._by_id[cluster_id])
 
-    def with_id(self, cluster_id: str) -> Published | None:
+    def with_id(self, cluster_id: str) -> PublishedCluster | None:
         self._load_ids([cluster_id])
         return self._by_id.get(cluster_id)
 
     def _load_ids(self, cluster_ids: Iterable[str]) -> None:
         parts = defaultdict(list)
         for part in self._database.select(
-            Part,
+            PublishedPart,
             "SELECT body item FROM json_each(?) wanted CROSS JOIN published"
             " ON published.key >= wanted.value AND published.key < wanted.value || '0'",
             sorted(cluster_ids),
@@ -135,7 +133,7 @@ class PublishedClusters:
         for cluster_id, own in parts.items():
             members = frozenset(chain.from_iterable([part.members for part in own]))
             latest = max(own, key=attrgetter("revision"))
-            self._by_id[cluster_id] = Published(cluster_id, own, members, latest)
+            self._by_id[cluster_id] = PublishedCluster(cluster_id, own, members, latest)
 
     def retired_before(self, time: int, limit: int) -> list[str]:
         return self._database.select(
@@ -153,10 +151,13 @@ class PublishedClusters:
         return count, largest or 0
 
 
-def _part(event: ClusterEvent, members: list[str], previous: Part | None) -> Part:
+def _part(event: ClusterEvent, members: list[str], previous: PublishedPart | None) -> PublishedPart:
     revision, digest = event.revision, content_digest(event)
     if previous and previous.revision >= revision and previous.digest != digest:
         # Two writers crossed, so consumers that go by revision disagree with those that go by
         # order. A digest that nothing matches makes us publish once more, above both.
         revision, digest = previous.revision, ""
-    return Part(event.key, revision, event.since, event.tlp, digest, members, event.merged_into)
+    known_by = None if event.known_by is msgspec.UNSET else [*map(name_of, event.known_by)]
+    return PublishedPart(
+        event.key, revision, event.since, event.tlp, digest, members, event.merged_into, known_by
+    )

@@ -6,8 +6,8 @@ from threatweave.domain.entities import HANDLE_TYPES, IDENTIFIER_TYPES, Finding
 from threatweave.domain.errors import BadInputError
 from threatweave.domain.rule_types import RULE_TYPES
 from threatweave.extract.rules import RuleExtractor
-from threatweave.state.clusters.evidence import is_storable
-from threatweave.state.clusters.forgetting import ANY_TYPE
+from threatweave.state.clusters.page_evidence import is_storable
+from threatweave.state.forgetting import ANY_TYPE
 
 _SHORTEST_PHONE = 7
 

@@ -1,28 +1,28 @@
 """A cluster's content as events that each fit one message."""
 
 from operator import attrgetter
-from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from threatweave.domain.clusters import ClusterEvent, Support, identifier_of
 from threatweave.domain.tlp import strictest
 from threatweave.state.clusters.graph import Graph
 from threatweave.state.clusters.policy import Members, Policy
+from threatweave.state.compacted import fitting
 
 POLICY_VERSION = "2"
-"""A new one has every cluster checked again. If it changes the index, raise FORMAT too."""
-MAX_EVENT_BYTES = 512_000
+"""A new one has every cluster checked again. If it changes the index, add a format too."""
 MAX_EVIDENCE = 1000
 
-Item = TypeVar("Item")
 _DOCUMENT, _SCORE = attrgetter("document_id"), attrgetter("score")
 
 
 def snapshot(members: Members, policy: Policy, graph: Graph, max_bytes: int) -> list[ClusterEvent]:
-    """The parts of a cluster's event, still without its id, revision and history."""
-    sightings = [seen for claim in policy.supporting_claims(members) for seen in claim.sightings]
+    """The parts of a cluster's event, still without its id, revision and history.
+
+    Their marking is the strictest of its own pages and links: see `Markings`.
+    """
+    sightings = [seen for claim in graph.supporting_claims(members) for seen in claim.sightings]
     sightings.sort(key=_DOCUMENT)
     sightings.sort(key=_SCORE, reverse=True)
     best: dict[str, Support] = {}
@@ -54,19 +54,3 @@ def snapshot(members: Members, policy: Policy, graph: Graph, max_bytes: int) -> 
         replace(first, members=page, evidence=[], part=part)
         for part, page in enumerate(pages[1:], 1)
     ]
-
-
-def fitting(items: list[Item], max_bytes: int) -> list[list[Item]]:
-    """Cuts the items into runs of at most this much JSON. The first run can be empty."""
-    if len(msgspec.json.encode(items)) <= max_bytes:
-        return [items]
-    runs: list[list[Item]] = [[]]
-    size = 0
-    for item in items:
-        item_size = len(msgspec.json.encode(item)) + 1
-        if size + item_size > max_bytes:
-            runs.append([])
-            size = 0
-        runs[-1].append(item)
-        size += item_size
-    return runs

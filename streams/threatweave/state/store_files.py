@@ -1,4 +1,4 @@
-"""The store's files. Workers may share a folder, so each writer locks a numbered store."""
+"""The stores' files. Workers may share a folder, so each writer locks a numbered store."""
 
 import fcntl
 import logging
@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
+from typing import Any, TypeVar
 
 from threatweave.settings import Settings
-from threatweave.state.clusters.database import Database
-from threatweave.state.clusters.replica import Replica, Topics, is_resumable
+from threatweave.state.compacted import LogPair
+from threatweave.state.database import Database
+from threatweave.state.replica import Replica
 
 log = logging.getLogger(__name__)
+SomeReplica = TypeVar("SomeReplica", bound=Replica[Any])
 
 # An older store may have missed tombstones, which the topics keep for seven days.
 MAX_IDLE_SECONDS = 3 * 24 * 3600
@@ -22,16 +25,20 @@ _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
-def writers_replica(settings: Settings, topics: Topics) -> Iterator[Replica]:
+def writers_replica(
+    settings: Settings, kind: type[SomeReplica], logs: LogPair
+) -> Iterator[SomeReplica]:
     """Resumes the latest store that no other writer has open, or starts one."""
     folder = settings.worker.state_dir
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    numbered = (folder / f"{settings.topics.evidence}.{number}.sqlite" for number in count())
-    for path in chain(_stores(settings), numbered):
+    numbered = (
+        folder / f"{getattr(settings.topics, kind.EVIDENCE)}.{number}.sqlite" for number in count()
+    )
+    for path in chain(_stores(settings, kind), numbered):
         with _locked(path) as is_ours:
             if is_ours:
                 try:
-                    with _replica(path, settings, topics) as replica:
+                    with _replica(path, settings, kind, logs) as replica:
                         yield replica
                 except sqlite3.DatabaseError as error:
                     if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
@@ -41,11 +48,13 @@ def writers_replica(settings: Settings, topics: Topics) -> Iterator[Replica]:
 
 
 @contextmanager
-def private_replica(settings: Settings, topics: Topics) -> Iterator[Replica]:
+def private_replica(
+    settings: Settings, kind: type[SomeReplica], logs: LogPair
+) -> Iterator[SomeReplica]:
     """A throwaway store, level with the topics. A writer's store nearby gives it a head start."""
     with tempfile.TemporaryDirectory(prefix="threatweave-") as folder:
-        path = Path(folder, "clusters.sqlite")
-        for store in _stores(settings)[:1]:
+        path = Path(folder, "private.sqlite")
+        for store in _stores(settings, kind)[:1]:
             if not _is_stale(store):
                 with (
                     suppress(sqlite3.Error),
@@ -55,41 +64,45 @@ def private_replica(settings: Settings, topics: Topics) -> Iterator[Replica]:
                     closing(sqlite3.connect(path)) as copy,
                 ):
                     old.backup(copy)
-        with _replica(path, settings, topics) as replica:
+        with _replica(path, settings, kind, logs) as replica:
             replica.catch_up()
             yield replica
 
 
-def delete_unused_stores(settings: Settings) -> None:
+def delete_unused_stores(settings: Settings, kind: type[Replica[Any]]) -> None:
     """Nothing would ever remove a forgotten identifier from a store that no writer has open."""
-    for path in _stores(settings):
+    for path in _stores(settings, kind):
         with _locked(path) as is_unused:
             if is_unused:
                 _delete(path)
 
 
 @contextmanager
-def _replica(path: Path, settings: Settings, topics: Topics) -> Iterator[Replica]:
+def _replica(
+    path: Path, settings: Settings, kind: type[SomeReplica], logs: LogPair
+) -> Iterator[SomeReplica]:
     with ExitStack() as stack:
         if _is_stale(path):
             _delete(path)
-        database = stack.enter_context(closing(_open(path)))
-        if not is_resumable(database, topics, settings.clusters):
-            log.info("The cluster store does not match the topics or settings; rebuilding it")
+        database = stack.enter_context(closing(_open(path, kind)))
+        if not kind.can_resume(database, logs, settings):
+            log.info(
+                "The store of %s does not match the topics or settings; rebuilding it", kind.NAME
+            )
             database.close()
             _delete(path)
-            database = stack.enter_context(closing(_open(path)))
-        yield Replica(database, topics, settings.clusters)
+            database = stack.enter_context(closing(_open(path, kind)))
+        yield kind(database, logs, settings)
 
 
-def _open(path: Path) -> Database:
+def _open(path: Path, kind: type[Replica[Any]]) -> Database:
     path.touch(mode=0o600)
-    return Database(path)
+    return Database(kind.LAYOUTS, path)
 
 
-def _stores(settings: Settings) -> list[Path]:
+def _stores(settings: Settings, kind: type[Replica[Any]]) -> list[Path]:
     """The latest first."""
-    pattern = f"{settings.topics.evidence}.[0-9]*.sqlite"
+    pattern = f"{getattr(settings.topics, kind.EVIDENCE)}.[0-9]*.sqlite"
     return sorted(settings.worker.state_dir.glob(pattern), key=_last_written, reverse=True)
 
 

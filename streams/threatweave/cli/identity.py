@@ -9,9 +9,20 @@ from threatweave.cli.service import config_option
 from threatweave.domain.tlp import DEFAULT_TLP, TLP_LEVELS, Tlp
 
 if TYPE_CHECKING:
-    from threatweave.domain.clusters import Relation
+    from threatweave.domain.clusters import LinkKind
 
 MAX_NOTE_LENGTH = 1000
+
+
+def _checked_note(_context: click.Context, _option: click.Parameter, note: str) -> str:
+    if len(note) > MAX_NOTE_LENGTH or not note.replace("\n", "").replace("\t", "").isprintable():
+        raise click.UsageError(f"--note takes up to {MAX_NOTE_LENGTH} printable characters.")
+    return note
+
+
+note_option = click.option(
+    "--note", default="", callback=_checked_note, help="Why, for whoever looks it up."
+)
 
 
 @click.command()
@@ -26,14 +37,16 @@ def cluster(identifier: str, as_json: bool, config: Path | None) -> None:
     """
     import msgspec
 
-    from threatweave.cli.clusters_text import describe
+    from threatweave.cli.identity_text import describe
     from threatweave.settings import load_settings
     from threatweave.state.clusters import analysts
+    from threatweave.state.clusters.cluster_replica import ClusterReplica
     from threatweave.state.clusters.query import parse_query
+    from threatweave.state.kafka_log import connected
 
     query, settings = parse_query(identifier), load_settings(config)
-    with analysts.connected(settings) as topics:
-        explanations = analysts.explain(settings, topics, query)
+    with connected(settings, ClusterReplica) as logs:
+        explanations = analysts.explain(settings, logs, query)
     if not explanations:
         raise click.ClickException("No current evidence names that identifier or cluster.")
     for explanation in explanations:
@@ -45,7 +58,7 @@ def cluster(identifier: str, as_json: bool, config: Path | None) -> None:
 @click.argument("second")
 @click.option("--cannot", is_flag=True, help="State that they have different owners.")
 @click.option("--withdraw", is_flag=True, help="Take back what was stated about the two.")
-@click.option("--note", default="", help="Why; `threatweave cluster` shows it.")
+@note_option
 @click.option("--tlp", type=click.Choice(TLP_LEVELS, case_sensitive=False), default=DEFAULT_TLP)
 @config_option
 def link(
@@ -58,17 +71,17 @@ def link(
     """
     if cannot and withdraw:
         raise click.UsageError("--withdraw takes back either kind of link: leave out --cannot.")
-    if len(note) > MAX_NOTE_LENGTH or not note.replace("\n", "").replace("\t", "").isprintable():
-        raise click.UsageError(f"--note takes up to {MAX_NOTE_LENGTH} printable characters.")
 
     from threatweave.settings import load_settings
     from threatweave.state.clusters import analysts
+    from threatweave.state.clusters.cluster_replica import ClusterReplica
     from threatweave.state.clusters.query import parse_query
+    from threatweave.state.kafka_log import connected
 
-    relation: Relation | None = None if withdraw else "cannot_link" if cannot else "must_link"
+    relation: LinkKind | None = None if withdraw else "cannot_link" if cannot else "must_link"
     pair, settings = [parse_query(first), parse_query(second)], load_settings(config)
-    with analysts.connected(settings) as topics:
-        survey = analysts.Survey(settings, topics.evidence, pair)
+    with connected(settings, ClusterReplica) as logs:
+        survey = analysts.Survey(settings, logs.evidence, pair)
         one, other = survey.link(pair, relation, tlp=tlp, note=note)
     done = f"Recorded a {relation.replace('_', '-')}" if relation else "Withdrew the link"
     click.echo(f"{done} between {one} and {other}.")
@@ -82,31 +95,49 @@ def link(
     type=click.FloatRange(0),
     default=120,
     show_default=True,
-    help="Seconds to wait for the cluster writer to confirm.",
+    help="Seconds to wait for the writers to confirm.",
 )
 @config_option
 def forget(identifier: str, undo: bool, wait: float, config: Path | None) -> None:
-    """Remove an identifier from the clusters and their evidence, and keep it out.
+    """Remove an identifier from clusters and indicators, and keep it out of all later events.
 
-    A plain value is forgotten under every type; TYPE:VALUE under that type alone. The raw, entity
-    and document topics keep it until their own retention ends.
+    A plain value is forgotten under every type; TYPE:VALUE under that type alone. Raw messages,
+    and events that are already published, keep it until their topics' retention ends.
     """
+    from contextlib import ExitStack
+
     from threatweave.settings import load_settings
     from threatweave.state.clusters import analysts
+    from threatweave.state.clusters.cluster_replica import ClusterReplica
     from threatweave.state.clusters.query import parse_query
+    from threatweave.state.duties import enabled_kinds
+    from threatweave.state.forget_log import add_to_list, take_off_list
+    from threatweave.state.indicators.indicator_replica import IndicatorReplica
+    from threatweave.state.kafka_log import connected
 
     query, settings = parse_query(identifier), load_settings(config)
-    with analysts.connected(settings) as topics:
-        survey = analysts.Survey(settings, topics.evidence, [query])
+    with ExitStack() as stack:
+        kinds = (ClusterReplica, IndicatorReplica)
+        logs = {
+            kind.NAME: stack.enter_context(connected(settings, kind)).evidence for kind in kinds
+        }
         if undo:
-            survey.allow_again(query)
+            if not take_off_list(settings, query.pattern, [*logs.values()]):
+                raise click.ClickException(
+                    "That is not on the forget list: write it as it was forgotten."
+                )
             click.echo("Taken off the forget list. What was removed stays removed.")
-        elif not survey.forget(query, wait):
+            return
+        survey = analysts.Survey(settings, logs[ClusterReplica.NAME], [query])
+        record = survey.forget_record(query)
+        survey.revoke_groupings(query)
+        awaited = [logs[kind.NAME] for kind in enabled_kinds(settings)]
+        if not add_to_list(settings, record, [*logs.values()], awaited, wait):
             raise click.ClickException(
                 f"It is on the forget list, but no worker has confirmed its removal in {wait:g} s."
-                " The next one to write clusters will remove it; run this again to confirm."
+                " The next writers will remove it; run this again to confirm."
             )
-        elif records := survey.records_naming(query):
-            click.echo(f"Forgotten. Evidence records that named it: {records}.")
-        else:
-            click.echo("No evidence names it now, and it will be kept out.")
+    if records := survey.records_naming(query):
+        click.echo(f"Forgotten. Evidence records that named it: {records}.")
+    else:
+        click.echo("No evidence names it now, and it will be kept out.")

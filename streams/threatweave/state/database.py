@@ -1,11 +1,12 @@
-"""The SQLite file behind the cluster writer. It is a cache of two topics.
+"""The SQLite file behind a writer. It is a cache of two topics.
 
 Rows go in and out in bulk: sqlite3 gives up the GIL at every row, and in a busy worker each
 turn to get it back can take milliseconds.
 """
 
+import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -13,48 +14,43 @@ from typing import Any
 
 import msgspec
 
-FORMAT = 2
 ANY_OF = "(SELECT value FROM json_each(?))"
 """After IN, with a list as the parameter."""
 
 _ROWS_A_STATEMENT = 256
-_FORMAT_1 = """
+COMMON_TABLES = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 
 -- The evidence topic. `due` is 0 if the topic's copy must be replaced now, else the time that
--- expiry counts from, or NULL if it never expires.
-CREATE TABLE records (subject TEXT, observed_at INTEGER, due INTEGER, body TEXT,
-    UNIQUE (subject, observed_at));
+-- retention counts from, or NULL if it never expires.
+CREATE TABLE records (key TEXT UNIQUE, due INTEGER, body TEXT);
 CREATE INDEX records_due ON records (due) WHERE due IS NOT NULL;
 
--- An index of the current evidence. A claim is a set of identifiers that some page groups.
-CREATE TABLE sightings (claim INTEGER, subject TEXT, body TEXT, members TEXT,
-    PRIMARY KEY (claim, subject)) WITHOUT ROWID;
-CREATE TABLE mentions (name TEXT, claim INTEGER, PRIMARY KEY (name, claim)) WITHOUT ROWID;
-CREATE TABLE hubs (name TEXT PRIMARY KEY, companions TEXT) WITHOUT ROWID;
-
--- The cluster topic, and the identifiers whose clusters may differ from what it says.
-CREATE TABLE published (key TEXT UNIQUE, size INTEGER, retired_at INTEGER, body TEXT);
-CREATE INDEX published_retired ON published (retired_at) WHERE retired_at IS NOT NULL;
-CREATE TABLE placements (name TEXT, key TEXT, PRIMARY KEY (name, key)) WITHOUT ROWID;
+-- The names whose events may differ from what the evidence gives.
 CREATE TABLE dirty (name TEXT PRIMARY KEY) WITHOUT ROWID;
 """
-_FORMAT_2 = """
--- Sightings that wait to be indexed, or with no body to be removed. `alters` is set if the claim
--- itself may come or go with them.
-CREATE TABLE staged (claim INTEGER, subject TEXT, body TEXT, members TEXT, alters INTEGER);
+
+Layouts = Mapping[int, str]
+"""By a file's format, the script that takes it to the current one: the highest here, plus one.
+
+A new file has format 0.
 """
-_UPGRADES = {0: _FORMAT_1 + _FORMAT_2, 1: _FORMAT_2}
 
 
 def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def row_id(text: str) -> int:
+    """A digest that fits an INTEGER column."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
 class Database:
     """Raises sqlite3.Error when the file fails. After any error, open it anew."""
 
-    def __init__(self, path: Path | str = ":memory:") -> None:
+    def __init__(self, layouts: Layouts, path: Path | str = ":memory:") -> None:
+        current = max(layouts) + 1
         self._connection = sqlite3.connect(path, isolation_level=None)
         try:
             self._connection.executescript(
@@ -62,10 +58,12 @@ class Database:
                 "PRAGMA secure_delete = ON; PRAGMA cache_size = -131072;"
                 "PRAGMA wal_autocheckpoint = 50000; PRAGMA journal_size_limit = 300000000;"
             )
-            if upgrade := _UPGRADES.get(self.value("PRAGMA user_version")):
+            if upgrade := layouts.get(self.value("PRAGMA user_version")):
                 self._connection.executescript(
-                    f"BEGIN; {upgrade} PRAGMA user_version = {FORMAT}; COMMIT;"
+                    f"BEGIN; {upgrade} PRAGMA user_version = {current}; COMMIT;"
                 )
+            self.is_current: bool = self.value("PRAGMA user_version") == current
+            """False for a file of a later release."""
         except sqlite3.Error:
             self.close()
             raise

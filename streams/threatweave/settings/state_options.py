@@ -1,4 +1,4 @@
-"""How clusters are formed and kept."""
+"""How clusters and indicators are formed and kept."""
 
 from pydantic import BaseModel, ConfigDict, Field, FilePath
 
@@ -31,4 +31,17 @@ class ClusterOptions(BaseModel):
     )
     takeover_seconds: float = Field(
         default=30, ge=1, le=240, description="A writer that is silent this long loses its role."
+    )
+
+
+class IndicatorOptions(BaseModel):
+    """The forget list's secret and the time for a takeover are those of the clusters."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    enabled: bool = Field(
+        default=True, description="Publish evidence, and stand for indicator writer."
+    )
+    retention_days: float = Field(
+        default=365, gt=0, description="Expired evidence and withdrawn records stay this long."
     )

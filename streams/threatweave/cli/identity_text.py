@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from threatweave.cli.render import printable
 from threatweave.domain.clusters import name_of
 from threatweave.state.clusters.explain import Explanation, Tie
 
@@ -10,7 +11,7 @@ NEIGHBOURS_SHOWN = 20
 
 
 def describe(explanation: Explanation) -> str:
-    return "\n".join(map(_printable, _lines(explanation))) + "\n"
+    return "\n".join(map(printable, _lines(explanation))) + "\n"
 
 
 def _lines(explanation: Explanation) -> Iterator[str]:
@@ -58,7 +59,3 @@ def _tie(tie: Tie) -> Iterator[str]:
 def _defanged(url: str) -> str:
     """Terminals make addresses clickable."""
     return url.replace("://", "[://]").replace(".", "[.]")
-
-
-def _printable(line: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)

@@ -1,21 +1,20 @@
-"""The forget list: identifiers that are known only by a keyed hash, and their removal."""
+"""The forget list: identifiers that are known only by a keyed hash."""
 
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import unquote
 
-from msgspec.structs import replace
-
-from threatweave.domain.clusters import AnalystLink, Evidence, Forget, PageEvidence
+from threatweave.domain.entities import IDENTIFIER_TYPES
 from threatweave.domain.errors import SetupError
-from threatweave.settings.clusters import ClusterOptions
+from threatweave.domain.statements import Forget
+from threatweave.settings.state_options import ClusterOptions
 
 ANY_TYPE = "*"
 
 # A shorter one, such as `forum`, would take with it the URL of every page of forum.example.
-_SHORTEST_PART = 8
+SHORTEST_PART = 8
 _PIECES_A_PART = 8
 _PIECE = re.compile(r"[a-z0-9_]+|[^\Wa-z0-9_]+")
 
@@ -32,7 +31,7 @@ def secret_of(options: ClusterOptions) -> bytes:
     return secret
 
 
-class _Key:
+class _KeyedHash:
     def __init__(self, salt: str, secret: bytes) -> None:
         key = hashlib.sha256(salt.encode() + b"\0" + secret).digest()
         self._keyed = hashlib.blake2b(key=key, digest_size=16)
@@ -48,20 +47,26 @@ class _Key:
 class ForgetList:
     """Names match whatever their case, and `*:value` matches that value under every type."""
 
-    def __init__(self, records: Iterable[Forget], secret: bytes) -> None:
+    def __init__(self, records: Iterable[Forget] = (), secret: bytes = b"") -> None:
         self.records = list(records)
         self._digests = {record.digest for record in self.records}
         self._in_text = self._digests | {r.spelling for r in self.records if r.spelling}
         self._secret = secret
         # Entries from before a secret was set stay in force.
         candidates = [
-            _Key(salt, known)
+            _KeyedHash(salt, known)
             for salt in sorted({record.salt for record in self.records})
             for known in {secret, b""}
         ]
         checks = {record.key_check for record in self.records}
         self._keys = [key for key in candidates if key.check in checks]
         self.is_readable = checks <= {key.check for key in self._keys}
+
+    def __reduce__(self) -> tuple[type["ForgetList"], tuple[list[Forget], bytes]]:
+        return ForgetList, (self.records, self._secret)
+
+    def __bool__(self) -> bool:
+        return bool(self._keys)
 
     def require_secret(self) -> None:
         if not self.is_readable:
@@ -75,7 +80,7 @@ class ForgetList:
 
     def new_record(self, name: str, observed_at: int) -> Forget:
         # One salt for the whole list keeps a look-up at one hash.
-        key = _Key(self._keys[0].salt if self._keys else secrets.token_hex(16), self._secret)
+        key = _KeyedHash(self._keys[0].salt if self._keys else secrets.token_hex(16), self._secret)
         digest = key.digest(name)
         return Forget(
             subject=f"forget/{digest}",
@@ -97,45 +102,35 @@ class ForgetList:
             for key in self._keys
         )
 
-    def scrub(self, record: Evidence) -> Evidence:
-        """The record without anything forgotten; the same object if it was clean."""
-        if not self._keys or isinstance(record, Forget):
-            return record
-        if isinstance(record, PageEvidence):
-            return self._scrub_page(record)
-        if record.pair and any(map(self.holds, record.pair)):
-            return AnalystLink(subject=record.subject, observed_at=record.observed_at)
-        return replace(record, note="") if self._shows(record.note, set()) else record
+    def shows(self, text: str | None, gone: Collection[str] = ()) -> bool:
+        """Whether the text spells out a forgotten value, as a profile's address often does.
 
-    def _scrub_page(self, page: PageEvidence) -> PageEvidence:
-        gone = {name for group in page.groups for name in group.members if self.holds(name)}
-        hide_id, hide_url = self._shows(page.document_id, gone), self._shows(page.url, gone)
-        if not (gone or hide_id or hide_url):
-            return page
-        groups = [
-            replace(group, members=members)
-            for group in page.groups
-            if len(members := [name for name in group.members if name not in gone]) > 1
-        ]
-        if not groups:
-            return PageEvidence(subject=page.subject, observed_at=page.observed_at)
-        return replace(
-            page,
-            groups=groups,
-            document_id="" if hide_id else page.document_id,
-            url=None if hide_url else page.url,
-        )
-
-    def _shows(self, text: str | None, gone: set[str]) -> bool:
-        """A profile's address often spells out its owner's handle."""
-        if not text:
+        The `gone` names are known to be forgotten, so they are found inside any word.
+        """
+        if not (text and self):
             return False
         text = unquote(text).lower()
-        return any(_spelling(name) in text for name in gone) or any(
-            key.digest(f"{ANY_TYPE}:{word}") in self._in_text
-            for word in _words(text)
+        return any(_spelling(name) in text for name in gone) or bool(self.spellings_in(text))
+
+    def spellings_in(self, text: str) -> set[str]:
+        """The forgotten values that stand in the text, in lower case."""
+        return {
+            word
+            for word in set(_words(text.lower()))
             for key in self._keys
-        )
+            if key.digest(f"{ANY_TYPE}:{word}") in self._in_text
+        }
+
+    def reaches(self, name: str) -> bool:
+        """Whether an entity is forgotten, or is an address or a path with a forgotten value in it.
+
+        An account of the same name on another service is neither.
+        """
+        if not self:
+            return False
+        kind, _, value = name.partition(":")
+        namesake = {_spelling(name)} if kind in IDENTIFIER_TYPES else set()
+        return self.holds(name) or bool(self.spellings_in(unquote(value)) - namesake)
 
 
 def _spelling(name: str) -> str:
@@ -144,11 +139,11 @@ def _spelling(name: str) -> str:
 
 def _words(text: str) -> Iterator[str]:
     """What could be an identifier's value: `profile-quiet_heron.html` holds `quiet_heron`."""
-    for word in re.findall(r"[\w@.+-]+", text):
+    for word in set(re.findall(r"[\w@.+-]+", text)):
         yield word.strip("@.")
-        if len(word) > _SHORTEST_PART:
+        if len(word) > SHORTEST_PART:
             pieces = [piece.span() for piece in _PIECE.finditer(word)]
             for index, (start, _) in enumerate(pieces):
                 for _, end in pieces[index : index + _PIECES_A_PART]:
-                    if _SHORTEST_PART <= end - start < len(word):
+                    if SHORTEST_PART <= end - start < len(word):
                         yield word[start:end]

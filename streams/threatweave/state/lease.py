@@ -1,4 +1,4 @@
-"""Choosing the one cluster writer: whoever Kafka gives partition 0 of the evidence topic.
+"""Choosing the one writer: whoever Kafka gives partition 0 of its evidence topic.
 
 Kafka cannot stop a writer that has lost the partition from publishing. The lease makes that rare,
 and the next writer corrects whatever got through.
@@ -17,14 +17,14 @@ REPORT_SECONDS = 1
 
 
 class Lease:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, role: str, evidence_topic: str) -> None:
         session_ms = int(settings.clusters.takeover_seconds * 1000)
         self.has_joined = False
         self._is_held = False
         self._unsettled_seconds = 0
         # A sound rebalance waits one session at most, for a member that has died.
         self._patience_seconds = 2 * settings.clusters.takeover_seconds
-        self._group = f"{settings.kafka.group}-clusters"
+        self._group = f"{settings.kafka.group}-{role}"
         self._consumer = reader(
             settings.kafka,
             **{
@@ -38,9 +38,7 @@ class Lease:
                 "stats_cb": self._note_state,
             },
         )
-        self._consumer.subscribe(
-            [settings.topics.evidence], on_assign=self._gain, on_revoke=self._lose
-        )
+        self._consumer.subscribe([evidence_topic], on_assign=self._gain, on_revoke=self._lose)
 
     def is_held(self, wait_seconds: float = 0) -> bool:
         """Call it every few minutes at least, or Kafka takes this worker for hung.

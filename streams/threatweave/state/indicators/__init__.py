@@ -1,0 +1,1 @@
+"""One current record for each value that documents or analysts call malicious."""
