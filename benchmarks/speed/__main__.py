@@ -27,7 +27,7 @@ SECTIONS = {
     "cache": cache.gain,
     "command": command.start_and_memory,
     "exports": formats.exports,
-    "pdf": formats.pdf_input,
+    "inputs": formats.inputs,
     "transfer": transfer.send_and_tail,
     # Last, so that torch's threads and memory disturb nothing else.
     "peers": peers.beside_bert,

@@ -27,7 +27,7 @@ class Trial(NamedTuple):
 
 class Run:
     def __init__(self, data_dir: Path, models: Path, scale: float) -> None:
-        self.models, self.scale = models, scale
+        self.data_dir, self.models, self.scale = data_dir, models, scale
         self.loads = workloads(data_dir)
         self.trials = {}
         for name, load in self.loads.items():

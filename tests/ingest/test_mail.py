@@ -103,6 +103,11 @@ def test_mail_as_it_really_comes(rest, text):
     assert opened(HEAD + rest, content_type="message/rfc822").text == f"{HEAD}\n{text}"
 
 
+def test_old_mac_line_ends():
+    source = bytes(mail(cte="quoted-printable")).decode().replace("\n", "\r")
+    assert opened(source, content_type="eml").text == f"{HEAD}\n{BODY}"
+
+
 def test_text_that_needs_no_decoding_keeps_its_offsets():
     for content in (f"{HEAD}\r\n{BODY}", f"It had:\n\nContent-Transfer-Encoding: base64\n\n{BODY}"):
         assert opened(content, content_type="text/plain").text == content

@@ -116,6 +116,10 @@ def test_a_list_stays_a_list(entries):
     assert text_of(lines("Seen:", *entries)).split("\n") == ["Seen:", *entries]
 
 
+def test_a_hyphen_that_the_typesetter_put_in_a_hash_goes():
+    assert text_of(lines(f"It is {SHA256[:50]}-", f"{SHA256[50:]}.")) == f"It is {SHA256}."
+
+
 def test_a_tight_table_of_hashes_keeps_its_rows():
     rows = [("Hash", "File"), *((digest, "loader.dll") for digest in MD5S)]
     assert text_of(table(*rows, gap=0)).split("\n") == list(map("\t".join, rows))
@@ -199,6 +203,12 @@ def test_running_lines_come_last_and_once_and_a_list_of_addresses_is_none_of_the
         *(f"45.83.{k}.{n}" for n in (1, 2, 3) for k in (171, 172)),
         *asides,
     ]
+
+
+def test_a_header_or_footer_on_one_page_is_an_aside():
+    first = [*lines("Indicators", "velmorix.top"), (50, 25, "Haldrevo Research, page 1")]
+    parsed = parse_pdf(drawn(first, [(50, 815, "haldrevo.org", 8), *lines("qorvath.net")]))
+    assert parsed.text[: parsed.asides[0].start] == "Indicators\nvelmorix.top\nqorvath.net\n"
 
 
 def test_a_link_adds_its_address_unless_the_text_shows_it():

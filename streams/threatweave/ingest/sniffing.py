@@ -40,7 +40,9 @@ _HTML_FRAGMENT = re.compile(
 )
 
 _MOST_HEADER_CHARACTERS = 200_000
-_HEADERS = re.compile(r"[\s\ufeff]*(?:From .*\n)?((?:[!-9;-~]++:.*\n(?:[ \t].*\S.*\n)*+)++)\r?\n")
+_HEADERS = re.compile(
+    r"[\s\ufeff]*+(?:From .*+\n)?((?:[!-9;-~]++:.*+\n(?:[ \t]++\S.*+\n)*+)++)[ \t\r]*+\n"
+)
 _MAIL_HEADER = re.compile(r"^(?:from|to|subject|received|mime-version|content-type):", re.I | re.M)
 _ENCODING_HEADER = re.compile(
     r"^content-transfer-encoding:\s*(?:base64|quoted-printable)"

@@ -63,6 +63,8 @@ class MimeReader:
                 super().attach(payload)
 
         source = data.removeprefix(codecs.BOM_UTF8).lstrip()
+        if b"\n" not in source:  # The line ends of old Macs.
+            source = source.replace(b"\r", b"\n")
         with self.deeper():
             yield email.message_from_bytes(source, Part, policy=_RawHeaders())
 

@@ -30,7 +30,6 @@ def read_blocks(lines: Sequence[Line], borders: Borders) -> list[Block]:
 
 
 def is_same_size(first: Piece, second: Piece) -> bool:
-    """Code amid prose is often a little smaller."""
     return abs(first.size - second.size) < 0.13 * max(first.size, second.size)
 
 

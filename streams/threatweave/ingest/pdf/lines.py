@@ -197,7 +197,9 @@ def _piece(words: list[Word]) -> Piece:
     main = max(words, key=lambda word: len(word.text))
     text = "".join(word.text for word in words)
     right = max(word.right for word in words)
-    return Piece(words, text, words[0].left, right, main.baseline, main.size, main.order)
+    # Code amid prose is smaller, and a bullet may be larger.
+    size = max((word.size for word in words if len(word.text) > 2), default=main.size)
+    return Piece(words, text, words[0].left, right, main.baseline, size, main.order)
 
 
 def _tracking(words: list[Word]) -> float:

@@ -9,6 +9,8 @@ from threatweave.ingest.pdf.geometry import Line, Page
 _OUTER_LINES = 5
 _MARGIN = 0.09
 """Of the page's height, at either end. Running lines further in must be on most pages."""
+_EDGE = 0.06
+"""Hardly any running text lies this far out."""
 _OUTER_PART = 0.2
 # A number that stands alone, so that the addresses of a list never pass for one line.
 _NUMBER = re.compile(r"(?<![0-9A-Za-z.\]])\d{1,4}(?![0-9A-Za-z]|\[?\.\]?\d)")
@@ -57,7 +59,7 @@ def _running(
         if not (
             (count > 1 and (is_in_margin or 2 * count >= page_count))
             or (is_in_margin and _PAGE_NUMBER.fullmatch(_text(line)))
-            or (number == 0 and side < 0 and _is_lone_footer(page, line, body_size))
+            or _is_lone(page, number, side, line, body_size)
         ):
             break
         lines.append(line)
@@ -112,15 +114,18 @@ def _is_small(line: Line, body_size: float) -> bool:
 def _is_header(page: Page, line: Line, body_size: float) -> bool:
     """Where the margin is narrow, a heading may lie in it."""
     is_apart = _is_small(line, body_size) or _clearance(page, line, 1) > 2.4
-    return _depth(page, line) < _MARGIN and is_apart
+    is_plain = all(piece.size < 1.05 * body_size for piece in line)
+    return _depth(page, line) < (_MARGIN if is_apart else _EDGE if is_plain else 0)
 
 
-def _is_lone_footer(page: Page, line: Line, body_size: float) -> bool:
-    """The first page often has a footer of its own, and may be the only page."""
-    first = line[0]
-    is_footnote = first.text[:1].isdigit() or first.words[0].is_note_mark
-    is_apart = _depth(page, line) < 0.07 and _clearance(page, line, -1) > 3
-    return line is page.lines[-1] and is_apart and _is_small(line, body_size) and not is_footnote
+def _is_lone(page: Page, number: int, side: int, line: Line, body_size: float) -> bool:
+    """A footer that no other page has, or such a header after the first page."""
+    is_outermost = line is page.lines[0 if side > 0 else -1] and (side < 0 or number > 0)
+    if not is_outermost or _depth(page, line) > _EDGE or _clearance(page, line, side) < 2.5:
+        return False
+    if line[0].text[:1].isdigit() or line[0].words[0].is_note_mark:  # A footnote.
+        return False
+    return _is_small(line, body_size) or str(number + 1) in _NUMBER.findall(_text(line))
 
 
 def _clearance(page: Page, line: Line, side: int) -> float:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
+from threatweave.ingest.hashes import HASH_LENGTHS
 from threatweave.ingest.pdf.geometry import Block, Piece
 from threatweave.ingest.pdf.lines import CHINESE, LIST_MARKER
 from threatweave.ingest.pdf.values import starts_with_value
@@ -14,6 +15,7 @@ _STOPS = tuple(".!?:。！？：")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _LOWER_WORD = re.compile(r"[(“\"]?([^\W\d_]+(?:[-’'][^\W\d_]+)*)[.,;:)”\"]*(?: |\Z)")
 _HYPHENATED = re.compile(r"(?:\A|[ (“\"])([^\W\d_]{2,40})[-‐]\Z")
+_HYPHENATED_HEX = re.compile(r"(?<![\w-])([0-9a-f]++)-\n([0-9a-f]++)(?![\w-])", re.I)
 _FIELD = re.compile(r"[^\W_][\w /&-]{0,24}(?:: |：)")
 _DOT_LEADER = re.compile(r"\.{4} ?\d+\Z")
 
@@ -120,7 +122,8 @@ class Hyphens:
     def is_added(self, upper: str, lower: str) -> bool:
         """Whether the hyphen that ends the upper line is there only for the wrap."""
         if not (halves := _halves(upper, lower)):
-            return False
+            digits = _HYPHENATED_HEX.search(f"{upper[-130:]}\n{lower[:130]}")
+            return bool(digits and len(digits[1] + digits[2]) in HASH_LENGTHS)
         start, end = halves
         if f"{start}-{end}" in self._words:
             return False
