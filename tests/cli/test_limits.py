@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from tests.cli.test_enrich import COMMAND
+from tests.ingest.office_files import bomb
 from tests.ingest.pdfs import inflating_pdf, pdf
 from tests.text.scripts import script
 
@@ -29,6 +30,7 @@ PAST_A_LIMIT = {
     "long.pdf": (lambda: pdf(*[["x"]] * 20_000), "2,000 pages"),
     "inflating.pdf": (lambda: inflating_pdf(b" " * 2**20, 4096), "memory"),
     "crowded.pdf": (lambda: inflating_pdf(b"BT /F1 9 Tf (a) Tj ET " * 2**15, 100), "memory"),
+    "bomb.docx": (lambda: bomb("word/document.xml"), "decompressed content"),
     "findings.txt": (lambda: b"CVE-2024-3400 " * 10**6, "250,000 findings"),
 }
 

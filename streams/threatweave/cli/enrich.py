@@ -56,9 +56,9 @@ def enrich(
 ) -> None:
     """Enrich files here, with no broker.
 
-    A .jsonl file, or -, holds one input message a line; any other file (text, Markdown, HTML or
-    PDF) is one document. A bad file or line is reported and skipped, and the exit status is
-    then 1.
+    A .jsonl file, or -, holds one input message a line; any other file (text, Markdown, HTML,
+    PDF, Word, Excel, CSV or e-mail) is one document. A bad file or line is reported and
+    skipped, and the exit status is then 1.
 
     \b
     threatweave enrich report.pdf
