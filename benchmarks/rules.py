@@ -57,6 +57,27 @@ AWKWARD = (
         "qq,",
         "tg @a_1 ",
     ),
+    *(
+        "mutex ",
+        "mutex,",
+        "mutex\ta\n",
+        "mutex:\n",
+        "mutex a_1b, ",
+        "mutex:\n\n",
+        "ua: ",
+        "asn,1\n",
+    ),
+    *(
+        f"ja3 {'a1' * 16} ",
+        f"key={'a1' * 16};",
+        "cookie",
+        "npm package a-b ",
+        "apk com.a.b ",
+        "mac ",
+    ),
+    *("\\n", "a\\t", "C:\\n", 'C:\\"', "a-\n", "a-\na.com\n", "Mozilla/5.0 (", "3:aBcde:", "ab:"),
+    *("http://a.com/,", "http://a.com/a,b\n", "http://a.com/a'", "/Users/A B", "a.中国", "pkg:a1/"),
+    *("https://urldefense.com/v3/__", "https://urldefense.com/v3/__a__;* ", "a.app/Contents "),
 )
 SIZES = (20_000, 160_000)
 WORST_GROWTH = 3.0

@@ -57,8 +57,7 @@ class RuleType(NamedTuple):
         return self.syntax in ("ip", "host", "url", "mailbox")
 
 
-def _as_written(value: str) -> str:
-    return value
+_AS_WRITTEN = str
 
 
 def _colon_pairs(address: str) -> str:
@@ -84,10 +83,10 @@ def _hash(
 
 def _software(placeholder: Placeholder | None, misp: str) -> RuleType:
     ecs, stix = Target("software"), Target("software", "name")
-    return RuleType("artefact", _as_written, placeholder, ecs=ecs, stix=stix, misp=misp)
+    return RuleType("artefact", _AS_WRITTEN, placeholder, ecs=ecs, stix=stix, misp=misp)
 
 
-def _wallet(misp: str = "text", case: Callable[[str], str] = _as_written) -> RuleType:
+def _wallet(misp: str = "text", case: Callable[[str], str] = _AS_WRITTEN) -> RuleType:
     return RuleType("wallet", case, "wallet", stix=_WALLET, misp=misp)
 
 
@@ -107,7 +106,7 @@ RULE_TYPES: dict[str, RuleType] = {
     # No `url.domain`: a domain rule would then match all of a shared host.
     "url": RuleType(
         "artefact",
-        _as_written,
+        _AS_WRITTEN,
         "URL",
         "url",
         ecs=Target("url", "url.full"),
@@ -134,7 +133,7 @@ RULE_TYPES: dict[str, RuleType] = {
     ),
     "user_agent": RuleType(
         "artefact",
-        _as_written,
+        _AS_WRITTEN,
         "data",
         stix=Target("network-traffic", "extensions.'http-request-ext'.request_header.'User-Agent'"),
         misp="user-agent",
@@ -143,7 +142,7 @@ RULE_TYPES: dict[str, RuleType] = {
     "sha1": _hash("sha1", "SHA-1"),
     "sha256": _hash("sha256", "SHA-256"),
     "sha512": _hash("sha512", "SHA-512"),
-    "ssdeep": _hash("ssdeep", "SSDEEP", "fingerprint", _as_written),
+    "ssdeep": _hash("ssdeep", "SSDEEP", "fingerprint", _AS_WRITTEN),
     "tlsh": _hash("tlsh", "TLSH", "fingerprint", str.upper),
     "imphash": RuleType(
         "fingerprint",
@@ -160,7 +159,7 @@ RULE_TYPES: dict[str, RuleType] = {
     "attack_technique": RuleType("catalogue", str.upper, None),
     "registry_key": RuleType(
         "artefact",
-        _as_written,
+        _AS_WRITTEN,
         "registry",
         "registry",
         ecs=Target("windows-registry-key", "registry.path"),
@@ -169,7 +168,7 @@ RULE_TYPES: dict[str, RuleType] = {
     ),
     "file_path": RuleType(
         "artefact",
-        _as_written,
+        _AS_WRITTEN,
         "path",
         "path",
         ecs=Target("file", "file.path"),
@@ -178,7 +177,7 @@ RULE_TYPES: dict[str, RuleType] = {
     ),
     "file_name": RuleType(
         "artefact",
-        _as_written,
+        _AS_WRITTEN,
         None,
         ecs=Target("file", "file.name"),
         stix=Target("file", "name"),
@@ -186,7 +185,7 @@ RULE_TYPES: dict[str, RuleType] = {
     ),
     "mutex": RuleType(
         "artefact",
-        _as_written,
+        _AS_WRITTEN,
         "data",
         ecs=Target("mutex"),
         stix=Target("mutex", "name"),
@@ -206,7 +205,7 @@ RULE_TYPES: dict[str, RuleType] = {
         misp="email-src",
     ),
     "phone": RuleType(
-        "contact", _as_written, "phone", stix=Target("phone-number", "value"), misp="phone-number"
+        "contact", _AS_WRITTEN, "phone", stix=Target("phone-number", "value"), misp="phone-number"
     ),
     "jabber": _account("contact", "jabber-id")._replace(syntax="mailbox"),
     "tox": _account("contact"),
@@ -233,7 +232,7 @@ RULE_TYPES: dict[str, RuleType] = {
     "wechat": _account("handle"),
 }
 
-_UNLISTED = RuleType("artefact", _as_written, None)
+_UNLISTED = RuleType("artefact", _AS_WRITTEN, None)
 
 
 def rule_type(name: str) -> RuleType:

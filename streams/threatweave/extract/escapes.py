@@ -74,6 +74,8 @@ def _is_escape(text: str, floor: int, start: int, end: int) -> bool:
 
 def string_escapes(text: str) -> Iterator[Edit]:
     """Line ends, tabs and quotes, as JSON and logs write them inside a string."""
+    if "\\" not in text:
+        return
     floor = 0
     for match in _STRING_ESCAPE.finditer(text):
         start, end = match.span()
@@ -88,11 +90,13 @@ def string_escapes(text: str) -> Iterator[Edit]:
 
 
 def syslog_escapes(text: str) -> Iterator[Edit]:
-    if "#012" in text:
+    if "#" in text and "#012" in text:
         yield from ((*match.span(), "\n") for match in _SYSLOG_ESCAPE.finditer(text))
 
 
 def markdown_escapes(text: str) -> Iterator[Edit]:
+    if "\\" not in text:
+        return
     runs = [
         (start, end, _WINDOWS_PATH.search(text, start, end) is not None)
         for start, end in map(re.Match.span, _BACKSLASHED.finditer(text))

@@ -2,12 +2,17 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 
 from threatweave.domain.errors import BadInputError
 
 MAX_FINDINGS = 250_000
+
+_START = attrgetter("start")
+# A URL holds its host, and perhaps a handle, a hash or a CVE id.
+_MOST_PARTS = 5
 
 
 class Hit(Struct, gc=False):
@@ -28,29 +33,24 @@ def refuse_too_many(hits: Sequence[Hit]) -> None:
 
 
 class HitIndex:
-    """Of hits in order, those that are no part of another: a URL, but not its host."""
+    """Hits in order. It finds those that are no part of another: a URL, but not its host."""
 
-    def __init__(self, hits: Sequence[Hit]) -> None:
-        self._outer: list[Hit] = []
-        end = 0
-        for hit in hits:
-            if hit.start >= end:
-                self._outer.append(hit)
-                end = hit.end
-        self._starts = [hit.start for hit in self._outer]
+    def __init__(self, hits: list[Hit]) -> None:
+        self.hits = hits
+
+    def _outer(self, index: int) -> Hit:
+        """The hit at an index, or the one that it is a part of."""
+        hit = self.hits[index]
+        near = self.hits[max(0, index - _MOST_PARTS) : index]
+        return next((other for other in near if other.end > hit.start), hit)
 
     def at(self, position: int) -> Hit | None:
-        index = bisect_right(self._starts, position) - 1
-        return self._outer[index] if index >= 0 and position < self._outer[index].end else None
-
-    def after(self, position: int) -> Hit | None:
-        index = bisect_left(self._starts, position)
-        return self._outer[index] if index < len(self._outer) else None
-
-    def around(self, position: int) -> list[Hit]:
-        """The last to start up to a position, and the first to start after it."""
-        index = bisect_right(self._starts, position)
-        return self._outer[max(0, index - 1) : index + 1]
+        index = bisect_right(self.hits, position, key=_START)
+        for hit in self.hits[max(0, index - _MOST_PARTS) : index]:
+            if position < hit.end:
+                return hit
+        return None
 
     def starting_in(self, start: int, end: int) -> list[Hit]:
-        return self._outer[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+        first, last = (bisect_left(self.hits, place, key=_START) for place in (start, end))
+        return [self.hits[i] for i in range(first, last) if self._outer(i) is self.hits[i]]

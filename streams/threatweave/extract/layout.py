@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 # Aligned columns come last: two spaces also occur inside the cells of other tables.
-_DELIMITERS = tuple(map(re.compile, (r"\t", r"[|｜│]", ";", r",(?! )", r"  +")))
+_TAB, _BAR = re.compile(r"\t"), re.compile("[|｜│]")
+_DELIMITERS = {
+    "\t": _TAB,
+    **dict.fromkeys("|｜│", _BAR),
+    ";": re.compile(";"),
+    ",": re.compile(",(?! )"),
+    "  ": re.compile("  +"),
+}
 _QUOTED_CELL = re.compile(r' ?"[^"\n]{0,1000}+"')
 _PADDING = " \r\"'`*"
 _RULE = re.compile(r"[=+|:│─┼ \t]*+-[-=+|:│─┼ \t\r]*+")
@@ -29,7 +36,11 @@ def is_rule(text: str, start: int) -> bool:
 
 
 def delimiter_of(text: str, start: int, end: int) -> re.Pattern[str] | None:
-    return next((each for each in _DELIMITERS if each.search(text, start, end)), None)
+    line = text[start:end]
+    for mark, delimiter in _DELIMITERS.items():
+        if mark in line and delimiter.search(line):
+            return delimiter
+    return None
 
 
 def cells_of(text: str, start: int, end: int, delimiter: re.Pattern[str]) -> list[Cell]:
@@ -54,6 +65,6 @@ def rows_below(text: str, end: int, delimiter: re.Pattern[str], width: int) -> I
             continue
         row = cells_of(text, start, end, delimiter)
         # Only with tabs is a row of another length still a row.
-        if len(row) != width and (delimiter is not _DELIMITERS[0] or len(row) == 1):
+        if len(row) != width and (delimiter is not _TAB or len(row) == 1):
             return
         yield row

@@ -1,6 +1,7 @@
 """Rewrites a text, and keeps the way back to the original offsets."""
 
-from bisect import bisect_right
+import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 Edit = tuple[int, int, str]
@@ -24,12 +25,16 @@ class Rewrite:
             length += len(replacement)
             self._edits.append((length, start, end))
             copied = end
+        self._starts.append(sys.maxsize)
         self.changed = bool(pieces)
         self.text = "".join([*pieces, original[copied:]]) if pieces else original
 
     def original_span(self, start: int, end: int) -> tuple[int, int]:
         """The shortest span of the original that became this non-empty span."""
-        new_end, old_start, old_end = self._edits[bisect_right(self._starts, start) - 1]
+        starts = self._starts
+        index = bisect_right(starts, start) - 1
+        new_end, old_start, old_end = self._edits[index]
         first = old_start if start < new_end else old_end + start - new_end
-        new_end, _, old_end = self._edits[bisect_right(self._starts, end - 1) - 1]
+        if starts[index + 1] < end:
+            new_end, _, old_end = self._edits[bisect_left(starts, end, index) - 1]
         return first, old_end if end <= new_end else old_end + end - new_end

@@ -36,8 +36,9 @@ _DASHES = dict.fromkeys("‐‑‒–—−﹣", "-")
 
 _OPEN, _CLOSE = r"\[({<【（［", r"\])}>】）］"
 _DEFANGED = re.compile(
-    rf"""[{_OPEN}\]。@\#](?:
-        (?<=[{_OPEN}])(?P<twice>\[)?[ ]?(?:
+    rf"""[{_OPEN}\]。@\#](?!\(|\n|https?:|[^ -~]{{7}})(?:
+        (?<=[A-Za-z0-9]\[)(?P<plain>\.\])(?=[A-Za-z0-9])
+      | (?<=[{_OPEN}])(?P<twice>\[)?[ ]?(?:
             (?P<dot>[.。．]|(?i:{any_of(_WORDS["dot"])}))
           | (?P<at>@|(?i:{any_of(_WORDS["at"])}))
           | (?P<kept>://|:/|//|[:/])
@@ -82,7 +83,9 @@ def _defanging(text: str) -> Iterator[Edit]:
     for match in _DEFANGED.finditer(text):
         start, end = match.span()
         form = match.lastgroup
-        if form in ("dot", "at"):
+        if form == "plain":
+            yield start, end, "."
+        elif form in ("dot", "at"):
             if not _ASIDE.match(text, start - 1):
                 if gap := _GAP_BEFORE.search(text, start - 2, start):
                     start = gap.start()
@@ -125,11 +128,18 @@ class Refanged:
         # By far the most common edit, and one that moves nothing.
         self._original = self.text = original.replace("\u00a0", " ")
         self._rewrites: list[Rewrite] = []
+        self._holds: dict[re.Pattern[str], bool] = {}
         for find_edits in _PASSES:
             rewrite = Rewrite(self.text, find_edits(self.text))
             if rewrite.changed:
                 self._rewrites.insert(0, rewrite)
                 self.text = rewrite.text
+
+    def holds(self, pattern: re.Pattern[str]) -> bool:
+        """Whether it matches anywhere. The text is searched once."""
+        if pattern not in self._holds:
+            self._holds[pattern] = pattern.search(self.text) is not None
+        return self._holds[pattern]
 
     def locate(self, start: int, end: int) -> tuple[int, int, bool]:
         """The span as it was written, and whether it was defanged there."""

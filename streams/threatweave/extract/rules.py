@@ -11,7 +11,7 @@ from threatweave.domain.rule_types import RULE_TYPES
 from threatweave.extract.allow import Allowed
 from threatweave.extract.captions.reader import apply_captions
 from threatweave.extract.cues.reader import apply_cues
-from threatweave.extract.hits import Hit, refuse_too_many
+from threatweave.extract.hits import Hit, HitIndex, refuse_too_many
 from threatweave.extract.options import AllowList, RuleOptions
 from threatweave.extract.recognisers.addresses import IPV4, IPV6
 from threatweave.extract.recognisers.artefacts import (
@@ -34,6 +34,8 @@ from threatweave.extract.recognisers.profiles import PREFIXED_HANDLES
 from threatweave.extract.recognisers.purls import PURL
 from threatweave.extract.recognisers.urls import URL
 from threatweave.extract.refang import Refanged
+
+_NORMALISERS = {name: entry.normalise for name, entry in RULE_TYPES.items()}
 
 
 @cache
@@ -61,23 +63,23 @@ class RuleExtractor:
     def find(self, text: str) -> list[Finding]:
         """Every mention, by start. A URL comes before the host and the handle inside it."""
         source = Refanged(text)
-        hits = apply_captions(source.text, apply_cues(source.text, _scanner().scan(source)))
+        text = source.text
+        hits = apply_captions(text, apply_cues(text, HitIndex(_scanner().scan(source))))
         for hit in hits:
-            hit.value = RULE_TYPES[hit.type].normalise(hit.value)
+            hit.value = _NORMALISERS[hit.type](hit.value)
         if self._patterns:
-            both = (*self._user_hits(source.text), *hits)
+            both = (*self._user_hits(text), *hits)
             hits = list({(hit.type, hit.start, hit.end): hit for hit in both}.values())
         refuse_too_many(hits)
         hits.sort(key=attrgetter("start"))
+        if allowed := self._allowed:
+            hits = [hit for hit in hits if not allowed.covers(hit.type, hit.value)]
         findings = []
         for hit in hits:
-            if hit.type not in self._types:
-                continue
-            if self._allowed and self._allowed.covers(hit.type, hit.value):
-                continue
-            start, end, defanged = source.locate(hit.start, hit.end)
-            defanged |= hit.defanged
-            findings.append(Finding(hit.type, hit.value, start, end, defanged=defanged))
+            if hit.type in self._types:
+                start, end, defanged = source.locate(hit.start, hit.end)
+                defanged = defanged or hit.defanged
+                findings.append(Finding(hit.type, hit.value, start, end, "rule", 1.0, defanged))
         return findings
 
     def _user_hits(self, text: str) -> Iterator[Hit]:

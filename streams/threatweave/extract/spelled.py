@@ -12,7 +12,7 @@ _MAIL_CUE = re.compile(
     rf"(?i:{any_of(_WORDS['mail'])})[^\n/]{{0,30}}?"
     rf"(?<![A-Za-z0-9._-])(?!{any_of(_WORDS['not_a_mailbox'])}\b)[A-Za-z0-9._-]+\Z"
 )
-SPELLED_DOT = re.compile(" (?:dot|DOT) ")
+_SPELLED_DOT = re.compile(" (?:dot|DOT) ")
 _LAST_LABEL = re.compile(r"(?<![A-Za-z0-9_-])[A-Za-z0-9_-]{1,63}\Z")
 _SUFFIX = any_of([*_WORDS["spelled_suffix"], "[0-9]{1,3}", "(?<=com dot )[a-z]{2}"])
 _REST = re.compile(
@@ -51,8 +51,10 @@ def _is_name(text: str, label: re.Match[str], rest: re.Match[str]) -> bool:
 
 
 def spelled_out(text: str) -> Iterator[Edit]:
+    if " dot" not in text and " DOT" not in text:
+        return
     position = 0
-    while dot := SPELLED_DOT.search(text, position):
+    while dot := _SPELLED_DOT.search(text, position):
         label = _LAST_LABEL.search(text, max(position, dot.start() - 64), dot.start())
         rest = _REST.match(text, dot.start())
         position = dot.end()
@@ -62,5 +64,5 @@ def spelled_out(text: str) -> Iterator[Edit]:
         word = before(text, start, 4)
         if word == " AT " or (word == " at " and follows_mail_cue(text, start - 4)):
             yield start - 4, start, "@"
-        for each in SPELLED_DOT.finditer(text, *rest.span()):
+        for each in _SPELLED_DOT.finditer(text, *rest.span()):
             yield *each.span(), "."

@@ -1,6 +1,7 @@
 """Values that can be any text: the names of mutexes, and user agents."""
 
 import re
+from itertools import islice
 
 from threatweave.extract.captions.phrases import (
     ENDS_CLAUSE,
@@ -36,6 +37,7 @@ _AFTER_ITEM = re.compile(r"[*`]*+[.,;]?(?:[ \r]*+\Z| ?[(（\t|，#]| [-–—/]|
 _NEXT_HEADER = re.compile(
     rf"[\r\n\t|`{HAN}，。（]|  |\*\*|\. [A-Z]|\Z| [-–—<]+ | (?!rv:)[A-Z][a-z]++(?:-\w++)*+: "
 )
+_LONGEST_HEADER = 600
 
 
 class NameReader:
@@ -125,7 +127,9 @@ class NameReader:
     def _later(self, caption: Caption) -> list[Hit]:
         """As in `a mutex in the system with the name "x"`."""
         text, end = self._text, sentence_end(self._text, caption.end)
-        for later in _NAMED_LATER.finditer(text, caption.end, min(end, caption.end + 70)):
+        for later in islice(
+            _NAMED_LATER.finditer(text, caption.end, min(end, caption.end + 70)), 3
+        ):
             if _OTHER_THING.search(text, caption.end, later.start()):
                 break
             start = glue_after(text, later.start()).end()
@@ -135,7 +139,9 @@ class NameReader:
 
     def before(self, caption: Caption) -> list[Hit]:
         text = self._text
-        match = _PRECEDES.search(text, max(0, caption.start - 100), caption.start)
+        first = max(0, caption.start - 100)
+        first = max(first, text.rfind("\n", first, caption.start))
+        match = _PRECEDES.search(text, first, caption.start)
         if not match:
             return []
         is_named = _NAMED_LATER.search(before(text, match.start(), 4)) is not None
@@ -183,23 +189,31 @@ class UserAgentReader(NameReader):
         products = PRODUCTS_AND_COMMENTS.match(self._text, start)
         return products.end() if products else super()._bare_end(start)
 
-    def after(self, caption: Caption) -> list[Hit]:
+    def _header(self, caption: Caption) -> Hit | None:
+        """A header runs to the end of its line, or of the quotes around it."""
         text = self._text
-        glue = glue_after(text, caption.end)
-        lead = before(text, caption.start, 12).rpartition("\n")[2]
-        if glue[0].lstrip("*").startswith((":", "：")) and not QUOTED.match(text, glue.end()):
-            # A header runs to the end of its line, or of the quotes around it.
-            stop = _NEXT_HEADER.search(text, glue.end(), glue.end() + 600)
-            value = text[glue.end() : stop.start() if stop else glue.end()]
-            if lead.endswith(('"', "'", "“", "`")):
-                value = re.split("[\"'”]", value)[0]
-            elif lead.strip(" \t>*-•") or _is_sentence(value):
-                value = ""
-            end = glue.end() + len(value.rstrip(" .,"))
-            if hit := self._hit(caption, glue.end(), end, is_sure=True):
-                return [hit]
+        glue, lead = glue_after(text, caption.end), before(text, caption.start, 12)
+        is_quoted = lead.endswith(('"', "'", "“", "`"))
+        if not is_quoted and lead.rpartition("\n")[2].strip(" \t>*-•"):
+            return None
+        if not glue[0].lstrip("*").startswith((":", "：")) or QUOTED.match(text, glue.end()):
+            return None
+        stop = _NEXT_HEADER.search(text, glue.end(), glue.end() + _LONGEST_HEADER)
+        value = text[glue.end() : stop.start() if stop else glue.end()]
+        if is_quoted:
+            value = re.split("[\"'”]", value)[0]
+        elif _is_sentence(value):
+            return None
+        return self._hit(caption, glue.end(), glue.end() + len(value.rstrip(" .,")), is_sure=True)
+
+    def after(self, caption: Caption) -> list[Hit]:
+        if header := self._header(caption):
+            return [header]
+        # Far from its caption, an unusual word is not enough.
         return super().after(caption) or [
-            hit for hit in self._later(caption) if "/" in hit.value or text[hit.start - 1] != " "
+            hit
+            for hit in self._later(caption)
+            if "/" in hit.value or self._text[hit.start - 1] != " "
         ]
 
     def field(self, caption: Caption, cell: Cell, *, plain: bool) -> list[Hit]:

@@ -13,56 +13,69 @@ from threatweave.extract.captions.hashes import (
 from threatweave.extract.captions.named import MutexReader, UserAgentReader
 from threatweave.extract.captions.packages import PackageReader
 from threatweave.extract.captions.places import Places, Reader
-from threatweave.extract.captions.shapes import SHAPES, ShapeReader, apps_near, solana_addresses
+from threatweave.extract.captions.shapes import SHAPES, ShapeReader, apps_near
 from threatweave.extract.captions.words import Caption, find_captions
 from threatweave.extract.hits import Hit, HitIndex, refuse_too_many
 from threatweave.extract.recognisers.purls import ECOSYSTEMS
 
+_NO_HASH_KINDS = ("no_hash", "field_name")
+_HASH_REACH = 600
 _KEPT_INSIDE = ("url", "cve", "email")
 
 
 def _readers(
-    text: str, hits: Sequence[Hit], known: HitIndex, captions: Sequence[Caption]
+    text: str, known: HitIndex, captions: Sequence[Caption]
 ) -> Iterator[tuple[Sequence[str], Reader]]:
     """The kinds of caption that each reader takes. Earlier readers claim a value first."""
+    kinds = {caption.kind for caption in captions}
     yield ["mutex"], MutexReader("mutex", text, known)
     yield ["user_agent"], UserAgentReader("user_agent", text, known)
-    if any(hit.type in HASH_TYPES for hit in hits):
-        yield ["ja3"], FingerprintReader("ja3", text, known)
-        yield ["imphash"], FingerprintReader("imphash", text, known)
-        yield ["no_hash", "field_name"], NoHashReader(NO_HASH, text, known)
+    yield ["ja3"], FingerprintReader("ja3", text, known)
+    yield ["imphash"], FingerprintReader("imphash", text, known)
+    yield _NO_HASH_KINDS, NoHashReader(NO_HASH, text, known)
     for kind, shape in SHAPES.items():
-        yield [kind], ShapeReader(shape, text, known)
-    if any(caption.kind in ECOSYSTEMS for caption in captions):
+        if kind in kinds:
+            yield [kind], ShapeReader(shape, text, known)
+    if kinds & {*ECOSYSTEMS}:
         yield ["package", "app_id", *ECOSYSTEMS], PackageReader(text, known, captions)
 
 
-def _claims(text: str, hits: Sequence[Hit], known: HitIndex) -> list[Hit]:
-    if not (captions := find_captions(text, known)):
+def _has_hash_near(known: HitIndex, caption: Caption) -> bool:
+    """Most talk of keys and cookies has none, and needs no closer look."""
+    near = known.starting_in(caption.start - 200, caption.end + _HASH_REACH)
+    return any(hit.type in HASH_TYPES for hit in near)
+
+
+def _claims(text: str, known: HitIndex) -> list[Hit]:
+    captions = [
+        caption
+        for caption in find_captions(text, known)
+        if caption.kind not in _NO_HASH_KINDS or _has_hash_near(known, caption)
+    ]
+    if not captions:
         return []
     claims: list[Hit] = []
-    for kinds, reader in _readers(text, hits, known, captions):
+    for kinds, reader in _readers(text, known, captions):
         places = Places(text)
         for caption in captions:
             if caption.kind in kinds:
                 claims += places.read(caption, reader)
                 refuse_too_many(claims)
-    claims += apps_near(text, known, [each for each in captions if each.kind == "android"])
-    if any(caption.kind == "solana" for caption in captions):
-        claims += solana_addresses(text, known)
-    return claims
+    return [*claims, *apps_near(text, known, [each for each in captions if each.kind == "android"])]
 
 
-def apply_captions(text: str, hits: list[Hit]) -> list[Hit]:
-    """Adds values such as mutexes, and retypes or drops hashes. Hits come and go in order."""
-    known = HitIndex(hits)
-    if not (claims := _claims(text, hits, known)):
+def apply_captions(text: str, known: HitIndex) -> list[Hit]:
+    """Adds values such as mutexes to the hits, and retypes or drops hashes."""
+    hits = known.hits
+    if not (claims := _claims(text, known)):
         return hits
-    claims.sort(key=attrgetter("start"))
-    claimed = HitIndex(claims)
     # What the text says of one mention of hex digits holds for the others.
     meanings = {claim.value.lower(): claim.type for claim in reversed(claims)}
-    kept = claimed.starting_in(0, len(text))
+    kept: list[Hit] = []
+    for claim in sorted(claims, key=attrgetter("start")):
+        if not kept or claim.start >= kept[-1].end:
+            kept.append(claim)
+    claimed = HitIndex(kept.copy())
     inner_end = 0
     for hit in hits:
         claim = claimed.at(hit.start)
@@ -74,4 +87,4 @@ def apply_captions(text: str, hits: list[Hit]) -> list[Hit]:
         if meaning and not is_called_file_hash(text, hit):
             hit.type = meaning
         kept.append(hit)
-    return sorted((hit for hit in kept if hit.type != NO_HASH), key=attrgetter("start"))
+    return [hit for hit in kept if hit.type != NO_HASH]

@@ -18,7 +18,6 @@ from threatweave.extract.hits import Hit, HitIndex
 from threatweave.extract.layout import Cell
 from threatweave.extract.recognisers import vocabulary
 from threatweave.extract.recognisers.artefacts import MAC_SHAPE, asn_of
-from threatweave.extract.recognisers.checksums import is_solana
 from threatweave.extract.wording import any_of, any_word, before
 
 _OPENING = re.compile(r"[\"“'‘`*\[+]{0,3}")
@@ -27,8 +26,7 @@ _ROOTS = any_of(WORDS["app_root"])
 _REVERSED_DOMAIN = re.compile(rf"(?<![\w./\\@$-])(?={_ROOTS}\.){_DOTTED}", re.ASCII)
 _NOT_AN_APP = re.compile(any_of(WORDS["not_an_app"]))
 _OTHER_LANGUAGE = re.compile(rf"{any_word(WORDS['other_language'])}[^\n.]{{0,24}}\Z")
-_BASE58_RUN = re.compile(r"(?<![\w+=-])[1-9A-HJ-NP-Za-km-z]{43,44}+(?![\w+=/-])", re.ASCII)
-_EXPLORER_PATH = ("/account/", "/address/", "/token/")
+_TWO_DOTS = re.compile(r"\.[A-Za-z]\w*+\.[A-Za-z]", re.ASCII)
 _ANDROID_REACH = 400
 
 
@@ -109,21 +107,15 @@ def apps_near(text: str, known: HitIndex, captions: Sequence[Caption]) -> Iterat
     position = 0
     for caption in captions:
         start, end = max(position, caption.start - _ANDROID_REACH), caption.end + _ANDROID_REACH
-        while match := _REVERSED_DOMAIN.search(text, start, end + 100):
-            if match.start() >= end:
-                break
+        while dots := _TWO_DOTS.search(text, start, end):
+            match = _REVERSED_DOMAIN.search(text, max(start, dots.start() - 3), dots.start() + 200)
+            if not match or match.start() > dots.start():
+                start = dots.end()
+                continue
             hit, name = known.at(match.start()), _app(text, match)
             is_free = not hit or (hit.type in ("domain", "file_name") and not hit.defanged)
-            if name and is_free and name.count(".") > 1 and not name.endswith((".com", ".net")):
+            if name and is_free and not name.endswith((".com", ".net")):
                 yield Hit("android_package", name, *match.span())
             # The rest of a list is as near as its first item.
             start, end = match.end(), max(end, match.end() + _ANDROID_REACH // 2)
-        position = max(start, end)
-
-
-def solana_addresses(text: str, known: HitIndex) -> Iterator[Hit]:
-    """They have no checksum, so only a text that speaks of Solana or wallets has any."""
-    for run in _BASE58_RUN.finditer(text):
-        is_in_path = text.endswith("/", 0, run.start()) or known.at(run.start())
-        if is_solana(run[0]) and (not is_in_path or text.endswith(_EXPLORER_PATH, 0, run.start())):
-            yield Hit("solana", run[0], *run.span())
+        position = max(start, end - 80)

@@ -120,8 +120,7 @@ def _distant(claims: Claims, cue: PlatformWord, limit: int) -> Hit | None:
     sentence = _SAME_SENTENCE.match(text, cue.end, min(limit, cue.end + _REACH))
     assert sentence
     end = sentence.end()
-    known = claims.known.after(cue.end)
-    if known and known.start <= end:
+    for known in claims.known.starting_in(cue.end, end + 1)[:1]:
         if _TURNS_AWAY.search(text, cue.end, known.start):
             return None
         return claims.read(cue.type, known.start, plain=False) if cue.type in RETYPED else None

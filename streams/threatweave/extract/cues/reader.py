@@ -5,9 +5,9 @@ from operator import attrgetter
 
 from threatweave.extract.cues.prose import read_after, read_before, read_nearby
 from threatweave.extract.cues.tables import Tables
-from threatweave.extract.cues.values import Claims
+from threatweave.extract.cues.values import RETYPED, Claims
 from threatweave.extract.cues.words import PlatformWord, find_cues
-from threatweave.extract.hits import Hit
+from threatweave.extract.hits import HitIndex
 
 _WITH_MENTIONS = ("telegram", "twitter", "instagram", "discord")
 _MENTION_REACH = 100
@@ -24,13 +24,19 @@ def _read_mentions(claims: Claims, cues: Sequence[PlatformWord]) -> None:
             read_nearby(claims, cue, max(0, cue.start - _MENTION_REACH), cue.end + _MENTION_REACH)
 
 
-def apply_cues(text: str, hits: list[Hit]) -> list[Hit]:
+def apply_cues(text: str, known: HitIndex) -> HitIndex:
     """Adds handles and national numbers, and retypes hits such as a mailbox after `Jabber:`."""
-    claims = Claims(text, hits)
-    cues = [cue for cue in find_cues(text) if not claims.known.at(cue.start)]
+    claims = Claims(text, known)
+    cues = [cue for cue in find_cues(text) if not known.at(cue.start)]
     named = [cue for cue in cues if not cue.is_implied]
+    # Some cues only retype a mailbox or a hash, and most texts that have them have none.
+    found = {hit.type for hit in known.hits} if cues else set()
+    idle = {kind for kind, sources in RETYPED.items() if found.isdisjoint(sources)}
+    if all(cue.type in idle for cue in cues):
+        return known
     # The surest readings claim first.
-    looking_ahead = [cue for cue in named if not read_before(claims, cue)]
+    active = [cue for cue in named if cue.type not in idle]
+    looking_ahead = [cue for cue in active if not read_before(claims, cue)]
     limit = len(text)
     limits = {}
     for cue in reversed(named):
@@ -46,8 +52,8 @@ def apply_cues(text: str, hits: list[Hit]) -> list[Hit]:
         if cue.is_implied:
             read_after(claims, cue, len(text))
     if not claims.by_start:
-        return hits
+        return known
     claimed = claims.by_start.values()
     ends = {hit.end for hit in claimed}
-    kept = (hit for hit in hits if hit.end not in ends)
-    return sorted((*kept, *claimed), key=attrgetter("start"))
+    kept = (hit for hit in known.hits if hit.end not in ends)
+    return HitIndex(sorted((*kept, *claimed), key=attrgetter("start")))

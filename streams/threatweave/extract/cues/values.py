@@ -1,7 +1,6 @@
 """Whether the text at a place is a value of the type that a cue asks for."""
 
 import re
-from collections.abc import Sequence
 
 from threatweave.domain.entities import IDENTIFIER_TYPES
 from threatweave.extract.hits import Hit, HitIndex
@@ -40,15 +39,17 @@ def is_distinctive(handle: str) -> bool:
 class Claims:
     """The values that cues have claimed in a text. The first claim on a place holds."""
 
-    def __init__(self, text: str, hits: Sequence[Hit]) -> None:
+    def __init__(self, text: str, known: HitIndex) -> None:
         self.text = text
         self.by_start: dict[int, Hit] = {}
-        self.known = HitIndex(hits)
+        self.known = known
 
     def has_contact_near(self, word: Hit) -> bool:
+        earlier = self.known.starting_in(word.start - 200, word.start + 1)
+        later = self.known.starting_in(word.start + 1, word.end + 120)
         return any(
             hit.type in IDENTIFIER_TYPES and word.start - 80 < hit.end < word.end + 120
-            for hit in self.known.around(word.start)
+            for hit in earlier[-1:] + later[:1]
         )
 
     def read(self, kind: str, position: int, *, plain: bool) -> Hit | None:

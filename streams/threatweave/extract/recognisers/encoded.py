@@ -7,7 +7,7 @@ from threatweave.extract.recognisers import checksums
 from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.refang import Refanged
-from threatweave.extract.wording import LINE_BREAK, any_of, before
+from threatweave.extract.wording import LINE_BREAK, any_of, any_word, before
 from threatweave.lexicons import lexicon
 
 _HASHES = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
@@ -35,6 +35,10 @@ _MOST_PIECES = 5
 _WORDS = lexicon("value_contexts")
 _KEY_WORD = re.compile(any_of(_WORDS["key"]))
 _NOT_PGP = re.compile(any_of(_WORDS["not_pgp"]))
+
+# Not a piece of Base64.
+_SOLANA = re.compile(r"(?<![+_-])[1-9A-HJ-NP-Za-km-z]{43,44}+(?![A-Za-z0-9_+=/-])")
+_WALLET_WORD = re.compile(rf"(?i){any_word(_WORDS['solana'])}")
 
 _GROUP = "[0-9A-Fa-f]{4}"
 _FINGERPRINT = re.compile(
@@ -108,10 +112,17 @@ def _read_run(source: Refanged, match: re.Match[str]) -> list[Hit]:
     if wrapped := _read_wrapped(source.text, start, end, found is not None):
         return [wrapped]
     if not found:
-        return []
+        return [Hit("solana", match[0], start, end)] if _is_solana(source, match) else []
     if found[0] == "sha1" and _follows_key_word(source.text, start):
         return [Hit("pgp_fingerprint", found[1], start, end)]
     return [Hit(*found, start, end)]
+
+
+def _is_solana(source: Refanged, run: re.Match[str]) -> bool:
+    """An address has no checksum, so only a text that speaks of Solana or of wallets has any."""
+    if not _SOLANA.match(source.text, run.start()) or not checksums.is_solana(run[0]):
+        return False
+    return source.holds(_WALLET_WORD)
 
 
 def _follows_key_word(text: str, position: int) -> bool:

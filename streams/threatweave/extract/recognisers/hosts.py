@@ -5,7 +5,7 @@ import re
 from functools import cache, lru_cache
 from pathlib import Path
 
-from publicsuffixlist import PSLFILE, PublicSuffixList
+from publicsuffixlist import PSLFILE
 
 from threatweave.extract.recognisers.checksums import is_onion_v3
 from threatweave.extract.recognisers.vocabulary import UNLISTED_SUFFIXES
@@ -26,29 +26,18 @@ _SPACED = re.compile(f"[{LETTER}.*!-]+")
 
 
 @cache
-def _rules() -> list[str]:
+def _rules() -> frozenset[str]:
     """Those of the Public Suffix List that registries run, in Unicode and in Punycode."""
-    # The library would put every rule through IDNA, which takes a tenth of a cold start.
+    # The library's own look-up would put every rule through IDNA: a tenth of a cold start.
     icann = Path(PSLFILE).read_text(encoding="utf-8").partition("===END ICANN DOMAINS")[0]
     rules = [line for line in icann.splitlines() if line and not line.startswith("//")]
-    return rules + [rule.encode("idna").decode() for rule in rules if not rule.isascii()]
-
-
-@cache
-def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList(_rules(), accept_unknown=False, accept_encoded_idn=False)
+    return frozenset(rules + [rule.encode("idna").decode() for rule in rules if not rule.isascii()])
 
 
 @cache
 def _top_level_domains() -> frozenset[str]:
     """Some, such as za, have no rule of their own."""
     return UNLISTED_SUFFIXES.union(rule.rpartition(".")[2] for rule in _rules())
-
-
-@cache
-def _second_levels() -> frozenset[str]:
-    """The rules such as co.uk and *.ck."""
-    return frozenset(rule for rule in _rules() if rule[-3:-2] == "." and rule.count(".") == 1)
 
 
 @cache
@@ -66,7 +55,10 @@ def end_of_suffix(text: str, end: int) -> int:
 
 
 def is_public_suffix(name: str) -> bool:
-    return bool(_suffixes().is_public(name))
+    """For a name of two labels or more."""
+    rules = _rules()
+    is_wild = f"*.{name.partition('.')[2]}" in rules and f"!{name}" not in rules
+    return is_wild or name in rules
 
 
 def host_type(host: str) -> str | None:
@@ -74,7 +66,7 @@ def host_type(host: str) -> str | None:
     return _short_host_type(host) if len(host) <= 253 else None
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _short_host_type(host: str) -> str | None:
     suffix = host.rpartition(".")[2]
     if suffix.isdigit():
@@ -85,8 +77,8 @@ def _short_host_type(host: str) -> str | None:
     if suffix not in _top_level_domains() or not _DOMAIN.fullmatch(host):
         return None
     # A suffix such as co.uk is nobody's domain.
-    may_be_suffix = host in _second_levels() or f"*.{suffix}" in _second_levels()
-    return None if may_be_suffix and host.count(".") == 1 and is_public_suffix(host) else "domain"
+    is_suffix = len(suffix) == 2 and host.count(".") == 1 and is_public_suffix(host)
+    return None if is_suffix else "domain"
 
 
 def normal_ipv4(address: str) -> str:

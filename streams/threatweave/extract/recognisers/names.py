@@ -38,7 +38,7 @@ _TITLE = re.compile(
 
 def without_glued_word(name: str) -> str:
     """Drops what a missing space stuck on, as in `example.com.Then` or `example.com-based`."""
-    glued = _GLUED_WORD.search(name)
+    glued = (not name.islower() or "-" in name) and _GLUED_WORD.search(name)
     return name[: glued.start(1)] if glued else name.rstrip("-_")
 
 
@@ -139,11 +139,13 @@ def _read_file_name(text: str, start: int, end: int, name: str) -> list[Hit]:
 def _read_name(source: Refanged, match: re.Match[str]) -> list[Hit]:
     text, start = source.text, match.start()
     written = without_glued_word(match[0])
-    if (end := end_of_suffix(text, match.end())) > match.end():
-        # A full stop before a Chinese word looks the same, so only defanging tells.
-        written = text[start:end] if source.is_defanged(match.end(), end) else written
-    if "." not in written:
-        return []
+    if text.startswith(".", end := match.end()):
+        # A full stop before a Chinese word looks like a suffix's dot, so only defanging tells.
+        longer = end_of_suffix(text, end)
+        if longer > end and source.is_defanged(end, longer):
+            written = text[start:longer]
+        elif "." not in written:
+            return []
     if match[0].endswith("_"):
         emphasis = len(written) - len(written.lstrip("_"))
         start, written = start + emphasis, written[emphasis:]

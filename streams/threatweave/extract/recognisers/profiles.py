@@ -63,10 +63,12 @@ _CHAT_TIME = re.compile(
 _CHINESE = re.compile(f"[{HAN}]")
 
 
+def has_profiles(host: str) -> bool:
+    return host.endswith(_HOSTS)
+
+
 def read_profile(text: str, host: Hit, rest: str) -> list[Hit]:
     """The account that a URL names. `rest` is the part after its host."""
-    if not host.value.endswith(_HOSTS):
-        return []
     prefix = _SITE_PREFIX.match(host.value)
     profile = _BY_HOST.get(host.value[prefix.end() :] if prefix else host.value)
     if not profile or not (match := re.match(profile[1], rest)):

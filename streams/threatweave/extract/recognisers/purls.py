@@ -22,6 +22,7 @@ _PAGES = {
     "nuget": ("nuget", "packages"),
 }
 _PAGE = re.compile(rf"/([a-z]+)/((?:@{_PART}/)?{_PART})(?:(?:/v|/versions)?/([0-9][\w.-]*))?")
+_APP_STORE = "play.google.com"
 _STORE_PAGE = re.compile(r"/store/apps/details\?(?:[^&]*&){0,3}?id=([A-Za-z][\w.]*\.\w+)")
 
 
@@ -39,11 +40,19 @@ def _canonical(ecosystem: str, name: str, version: str | None) -> str:
     return f"pkg:{ecosystem}/{quote(name, safe='/:')}" + (f"@{version}" if version else "")
 
 
+def _registry(host: str) -> tuple[str, str] | None:
+    return _PAGES.get(host.removeprefix("www.").partition(".")[0])
+
+
+def has_package_pages(host: str) -> bool:
+    return host == _APP_STORE or _registry(host) is not None
+
+
 def read_package_page(host: Hit, rest: str) -> list[Hit]:
     """The package or the Android app that a URL is the page of. `rest` follows the host."""
-    if host.value == "play.google.com" and (app := _STORE_PAGE.match(rest)):
+    if host.value == _APP_STORE and (app := _STORE_PAGE.match(rest)):
         return [Hit("android_package", app[1], host.end + app.start(1), host.end + app.end(1))]
-    registry = _PAGES.get(host.value.removeprefix("www.").partition(".")[0])
+    registry = _registry(host.value)
     page = registry and _PAGE.match(rest)
     if not registry or not page or page[1] != registry[1]:
         return []

@@ -97,16 +97,21 @@ def _is_in_row(text: str, start: int, end: int, delimiter: str) -> bool:
 
 def read_tail(text: str, url_start: int, start: int) -> tuple[str, int]:
     """What follows the host, which ends at `start`, and where it ends."""
-    path_start = end_of_port(text, start)
+    path_start = start if text.startswith("/", start) else end_of_port(text, start)
     if not text.startswith(("/", "?", "#"), path_start):
         return text[start:path_start], path_start
     end = _end_of(_TAIL, text, path_start)
-    gap = _CELL_END.search(text, path_start, end)
-    if gap and _is_in_row(text, url_start, end, gap[0]):
-        return text[start : gap.start()], gap.start()
+    rest, last = text[start:end], 0
+    # By far the most common end: that of a Markdown link.
+    if text.startswith(")", end) and rest[-1] not in ".,;:!?":
+        return rest, end
+    if "," in rest or ";" in rest:
+        cell = _CELL_END.split(rest, 1)[0]
+        if _is_in_row(text, url_start, end, rest[len(cell)]):
+            return cell, start + len(cell)
     if text.startswith(("'", "’"), end) and _OPENS_LINE.search(text, url_start - 12, url_start):
         end = _end_of(_QUOTES_TO_LINE_END, text, end)
-    rest, last = text[start:end], 0
+        rest = text[start:end]
     while len(rest) < _LONGEST_WRAPPED and (line := _NEXT_LINE.match(text, end)):
         piece = text[line.end() : _end_of(_TAIL, text, line.end())]
         if len(piece) > _LONGEST_PIECE:

@@ -1,6 +1,7 @@
 """URLs, with or without a scheme. Each also gives its host, and the handle in a profile."""
 
 import re
+from functools import lru_cache
 
 from threatweave.extract.hits import Hit
 from threatweave.extract.recognisers.base import Recogniser
@@ -11,8 +12,8 @@ from threatweave.extract.recognisers.hosts import (
     normal_ipv4,
     normal_ipv6,
 )
-from threatweave.extract.recognisers.profiles import read_profile
-from threatweave.extract.recognisers.purls import read_package_page
+from threatweave.extract.recognisers.profiles import has_profiles, read_profile
+from threatweave.extract.recognisers.purls import has_package_pages, read_package_page
 from threatweave.extract.recognisers.url_tails import SCHEME, end_of_port, read_tail
 from threatweave.extract.recognisers.wrappers import is_wrapper, wrapped_address
 from threatweave.extract.refang import Refanged
@@ -31,13 +32,15 @@ _START = re.compile(rf"(?P<scheme>{SCHEME}):(?://?|\\\\)")
 _MOST_WRAPPERS = 4
 
 
-def _read_plain(text: str, match: re.Match[str]) -> tuple[list[Hit], str]:
-    """The hits of the URL whose scheme was matched, and what follows its host."""
-    start = match.start()
+def _read_url(source: Refanged, match: re.Match[str], depth: int = 0) -> list[Hit]:
+    """`depth` counts the wrappers that the URL was taken out of."""
+    text, start = source.text, match.start()
     authority = _AUTHORITY.match(text, match.end())
     if not authority:
-        return [], ""
-    host_start, host_end = authority.start("host"), end_of_suffix(text, authority.end())
+        return []
+    host_start, host_end = authority.span("host")
+    if text.startswith(".", host_end):
+        host_end = end_of_suffix(text, host_end)
     host = text[host_start:host_end].lower()
     if host[0] == "[":
         kind, value = "ipv6", normal_ipv6(host[1:-1]) or ""
@@ -49,7 +52,7 @@ def _read_plain(text: str, match: re.Match[str]) -> tuple[list[Hit], str]:
         host_hit = Hit(kind, value, host_start, host_end)
     rest, end = read_tail(text, start, host_end)
     if not value or not (kind or rest):
-        return [], ""
+        return []
     if text[start - 1 : start] == "_" and rest.endswith("_"):
         rest, end = rest[:-1], end - 1
     scheme = written = match["scheme"].lower()
@@ -58,18 +61,29 @@ def _read_plain(text: str, match: re.Match[str]) -> tuple[list[Hit], str]:
     host_hit.defanged = scheme != written
     user = authority["user"] or ""
     url = Hit("url", f"{scheme}://{user}{host}{rest}", start, end, host_hit.defanged)
-    return [url, host_hit, *_named_by(text, host_hit, rest)] if kind else [url], rest
+    return _with_contents(source, url, host_hit, rest, depth) if kind else [url]
 
 
-def _named_by(text: str, host: Hit, rest: str) -> list[Hit]:
-    return (read_profile(text, host, rest) or read_package_page(host, rest)) if rest else []
+@lru_cache(maxsize=1024)
+def _is_special(host: str) -> bool:
+    return is_wrapper(host) or has_profiles(host) or has_package_pages(host)
+
+
+def _with_contents(source: Refanged, url: Hit, host: Hit, rest: str, depth: int) -> list[Hit]:
+    """A URL, its host and what it is the page of; or else those of the address that it wraps."""
+    if not rest or not _is_special(host.value):
+        return [url, host]
+    may_wrap = depth < _MOST_WRAPPERS and is_wrapper(host.value)
+    if may_wrap and (inner := _unwrapped(source, url, host, rest, depth)):
+        return inner
+    return [url, host, *(read_profile(source.text, host, rest) or read_package_page(host, rest))]
 
 
 def _read_address(address: str, depth: int) -> list[Hit]:
     """The hits of an address that was taken out of a wrapper, with spans of no use."""
     source = Refanged(address.replace(" ", "%20"))
     if match := _START.match(source.text):
-        hits = _unwrapped(source, *_read_plain(source.text, match), depth)
+        hits = _read_url(source, match, depth)
     else:
         host = re.split("[/?#:]", source.text)[0].lower()
         kind = host_type(host)
@@ -79,28 +93,22 @@ def _read_address(address: str, depth: int) -> list[Hit]:
     return hits
 
 
-def _unwrapped(source: Refanged, hits: list[Hit], rest: str, depth: int = 0) -> list[Hit]:
-    """A known wrapper stands for the address in it, with the span of the whole link."""
-    if len(hits) < 2 or len(rest) < 12 or depth == _MOST_WRAPPERS or not is_wrapper(hits[1].value):
-        return hits
-    url, host = hits[:2]
+def _unwrapped(source: Refanged, url: Hit, host: Hit, rest: str, depth: int) -> list[Hit]:
+    """The hits of the address in a wrapper. Each has the span of the whole link."""
     tail = _WRAPPER_TAIL.match(source.text, host.end)
     end = url.end
     if tail and tail.end() > end and source.text[end] in ";*|":
         rest, end = tail[0], tail.end()
     address = wrapped_address(rest)
-    if not (inner := _read_address(address, depth + 1) if address else []):
-        return hits
+    inner = _read_address(address, depth + 1) if address else []
     return [Hit(hit.type, hit.value, url.start, end, hit.defanged or url.defanged) for hit in inner]
-
-
-def _read_url(source: Refanged, match: re.Match[str]) -> list[Hit]:
-    return _unwrapped(source, *_read_plain(source.text, match))
 
 
 def read_schemeless(source: Refanged, host: Hit, depth: int = 0) -> list[Hit]:
     """A bare host, after the URL that it starts if a path follows. A port alone makes no URL."""
     text = source.text
+    if not text.startswith(("/", ":"), host.end):
+        return [host]
     slash = end_of_port(text, host.end)
     if not text.startswith("/", slash) or (host.type == "ipv4" and _NOT_A_PATH.match(text, slash)):
         return [host]
@@ -108,7 +116,7 @@ def read_schemeless(source: Refanged, host: Hit, depth: int = 0) -> list[Hit]:
     if rest.endswith("/") and rest.count("/") == 1:
         return [host]
     url = Hit("url", host.value + rest, host.start, end)
-    return _unwrapped(source, [url, host, *_named_by(text, host, rest)], rest, depth)
+    return _with_contents(source, url, host, rest, depth)
 
 
 URL = Recogniser(r":[/\\]", _START.pattern, _read_url, may_hide=True)

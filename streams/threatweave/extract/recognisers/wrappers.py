@@ -5,7 +5,6 @@ import binascii
 import re
 import string
 from collections.abc import Callable
-from functools import lru_cache
 from urllib.parse import unquote
 
 from threatweave.extract.wording import any_of
@@ -58,7 +57,6 @@ _FORMS: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], str]], ...] = (
 )
 
 
-@lru_cache(maxsize=1024)
 def is_wrapper(host: str) -> bool:
     return _WRAPPER_HOST.fullmatch(host) is not None
 
