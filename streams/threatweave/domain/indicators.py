@@ -23,6 +23,9 @@ from threatweave.domain.tlp import TLP_LEVELS, Tlp, is_within
 Status = Literal["active", "expired", "withdrawn"]
 Ruling = Literal["malicious", "benign"]
 
+ONE_SOURCE = 0.9
+"""The confidence that one source's word gives."""
+
 # Addresses change hands soon; a file's hash never does.
 _LIFETIME_DAYS = {"ipv4": 60, "ipv6": 60, "cidr": 60, "domain": 180, "onion": 180, "url": 180}
 _OTHER_LIFETIME_DAYS = 730

@@ -6,7 +6,14 @@ from datetime import datetime
 
 from threatweave.domain.entities import Ref
 from threatweave.domain.events import Enrichment, EntityEvent
-from threatweave.domain.indicators import Indicator, IndicatorView, Source, lifetime, seen_at
+from threatweave.domain.indicators import (
+    ONE_SOURCE,
+    Indicator,
+    IndicatorView,
+    Source,
+    lifetime,
+    seen_at,
+)
 
 RefsOf = Callable[[str, str], list[Ref]]
 """From a name's type and value to its entries in the knowledge bases."""
@@ -31,7 +38,7 @@ def view_of(event: EntityEvent, now: datetime) -> IndicatorView:
         first_seen=seen,
         last_seen=seen,
         valid_until=valid_until,
-        confidence=entity.confidence,
+        confidence=ONE_SOURCE * entity.confidence,
         roles=entity.roles,
         indicates=entity.indicates,
         sources=[Source(document.id, document.source, document.url)],

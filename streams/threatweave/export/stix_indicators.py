@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from threatweave.domain.indicators import IndicatorView
 from threatweave.export.listing import RefsOf
-from threatweave.export.stix_core import Maker, StixObject
+from threatweave.export.stix_core import Maker, StixObject, stix_id
 from threatweave.export.stix_names import named_object, relationship
 from threatweave.export.stix_observables import Observation, observations
 from threatweave.export.values import timestamp
 from threatweave.export.wording import description_of
+
+# STIX wants a pattern even in a revoked indicator.
+_ERASED = {"name": "Forgotten", "pattern": "[domain-name:value = 'forgotten.invalid']"}
 
 
 def indicator_object(view: IndicatorView, observation: Observation, maker: Maker) -> StixObject:
@@ -55,3 +60,19 @@ def current_objects(view: IndicatorView, refs_of: RefsOf) -> Iterator[StixObject
             yield observable
             yield relationship(maker, indicator, "based-on", observable, view.confidence)
         yield from indications(view, indicator, maker, refs_of)
+
+
+def overruling_bundle(view: IndicatorView, *, erase: bool) -> StixObject | None:
+    """A revision that supersedes what documents' bundles say. `erase` leaves the value out."""
+    maker = Maker(view.tlp, timestamp(view.modified))
+    views = [view]
+    if view.revivals and view.status == "withdrawn":
+        # Documents know of no return, and go on using the first id.
+        views.append(replace(view, revivals=0))
+    indicators = [
+        indicator_object(each, observation, maker) | (_ERASED if erase else {})
+        for observation in observations(view.indicator.type, view.indicator.value)
+        for each in views
+    ]
+    bundle = {"type": "bundle", "id": stix_id("bundle", event_id=view.event_id)}
+    return bundle | {"objects": [*maker.preamble, *indicators]} if indicators else None

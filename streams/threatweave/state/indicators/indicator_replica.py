@@ -1,17 +1,20 @@
 """The indicator writer's store: the evidence, the published records, and the difference."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from threatweave.domain.indicators import IndicatorEvent, Status
+from threatweave.kafka.publisher import Record
 from threatweave.settings import Settings
-from threatweave.state.compacted import DAY_MS, LogPair
+from threatweave.state.compacted import DAY_MS, KeyValue, LogPair
 from threatweave.state.database import ANY_OF, Database, to_json
 from threatweave.state.forgetting import secret_of
 from threatweave.state.indicators import indicator_store
 from threatweave.state.indicators.indicator_store import IndicatorStore, indicator_id
 from threatweave.state.indicators.report_evidence import indicator_of, to_ms
 from threatweave.state.indicators.revisions import Stamps, next_event, stamps_after
+from threatweave.state.indicators.revocations import overrulings
 from threatweave.state.indicators.summary import RULES_VERSION
 from threatweave.state.replica import Replica
 from threatweave.telemetry.metrics import Metrics, WriterMeters
@@ -104,6 +107,10 @@ class IndicatorReplica(Replica[IndicatorEvent]):
             if is_over or (stamps and not said and self.store.forgotten.reaches(name)):
                 changes.append((key, None))
         return changes, dirty
+
+    @staticmethod
+    def exports(settings: Settings, records: Sequence[KeyValue]) -> Iterator[Record]:
+        return overrulings(settings, records)
 
     @staticmethod
     def meters(metrics: Metrics) -> WriterMeters:

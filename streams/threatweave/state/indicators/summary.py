@@ -3,7 +3,14 @@
 from math import prod
 
 from threatweave.domain.entities import Indicated
-from threatweave.domain.indicators import Indicator, IndicatorView, Source, Status, lifetime
+from threatweave.domain.indicators import (
+    ONE_SOURCE,
+    Indicator,
+    IndicatorView,
+    Source,
+    Status,
+    lifetime,
+)
 from threatweave.domain.tlp import Tlp, strictest
 from threatweave.state.compacted import fitting
 from threatweave.state.indicators.indicator_store import Testimony
@@ -11,7 +18,7 @@ from threatweave.state.indicators.report_evidence import from_ms
 
 RULES_VERSION = "1"
 MAX_LISTED = 20
-ONE_SOURCE, MOST_BY_SOURCES = 0.9, 0.99
+MOST_BY_SOURCES = 0.99
 """Confidence. Only an analyst gives 1."""
 
 
