@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from threatweave import Enricher
 from threatweave.domain.errors import SetupError
+from threatweave.knowledge.catalogue import techniques
 from threatweave_training.datasets.attack import load_attack
 from threatweave_training.datasets.catalogue import CORPORA, corpus_folder, load_corpus
 from threatweave_training.datasets.examples import Example, Split
@@ -101,7 +102,9 @@ def score_labels(
     scheme, sought = examples[0].scheme, examples[0].complete_labels
 
     def judged(labels: Set[str]) -> set[str]:
-        roots = {successors.get(label, label).partition(".")[0] for label in labels}
+        later = (successors.get(label, label) for label in labels)
+        known = techniques() if scheme == "attack" else {}
+        roots = {(known[each].id if each in known else each).partition(".")[0] for each in later}
         return roots if scheme == "attack" else roots | labels
 
     documents = list(_documents(examples)) if examples[0].document else [[row] for row in examples]

@@ -10,6 +10,7 @@ from threatweave.cli import (
     enrich,
     identity,
     indicator_commands,
+    knowledge,
     service,
     transfer,
     triton,
@@ -37,6 +38,7 @@ def main() -> None:
 
 main.add_command(enrich.enrich)
 main.add_command(demo.demo)
+main.add_command(knowledge.knowledge)
 main.add_command(triton.triton)
 main.add_command(service.worker)
 main.add_command(service.topics)

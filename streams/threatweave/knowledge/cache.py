@@ -46,11 +46,11 @@ def cached_index(
         return msgspec.msgpack.decode(path.read_bytes(), type=kind)
     index = build()
     with suppress(OSError):
-        _write_atomically(path, msgspec.msgpack.encode(index))
+        write_atomically(path, msgspec.msgpack.encode(index))
     return index
 
 
-def _write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / path.name

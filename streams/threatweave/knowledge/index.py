@@ -11,14 +11,15 @@ import msgspec
 
 from threatweave.domain.entities import Ref
 from threatweave.knowledge.cache import cached_index, package_folder
-from threatweave.knowledge.galaxies import ATTACK, GalaxyEntry, read_entries
+from threatweave.knowledge.catalogue import GalaxyEntry, catalogue_files
+from threatweave.knowledge.galaxies import ATTACK, read_entries
 from threatweave.knowledge.linking import Linker, family
+from threatweave.knowledge.lists import newest_list, updated_lists
 from threatweave.knowledge.spelling import HAN, fold, name_key
-from threatweave.knowledge.warning_lists import read_warning_list
+from threatweave.lexicons import FOLDER, lexicon
 
 _FOLDER = Path(__file__).parent
-# Words that make a title of an entry, as in "Dharma Ransomware". People leave them out.
-_TITLE_WORD = re.compile(r"(?: (?:ransome?ware|group|team|malware|backdoor|botnet)|组织)$", re.I)
+_TITLE_WORD = re.compile(f"(?:{'|'.join(lexicon('names')['title_words'])})$", re.I)
 _NAMING_SCHEME_MEMBERS = 5
 _NOT_SERIES = ("the", "group", "team", "gang", "army", "crew", "unit", "red", "blue", "dark")
 _COMMON_WORD_USES = 5000
@@ -44,6 +45,8 @@ class NameIndex(msgspec.Struct):
     refs: list[Ref]
     links: dict[str, tuple[int, ...]]
     """From `family:key` to places in `refs`."""
+    systems: dict[str, tuple[str, ...]]
+    """What ATT&CK's software runs on, by its id."""
 
 
 class _Additions(msgspec.Struct):
@@ -61,8 +64,13 @@ def load_index() -> NameIndex:
         "names",
         NameIndex,
         build_index,
-        packages=("pymispgalaxies", "pymispwarninglists", "pyspellchecker"),
-        sources=sorted(path for path in _FOLDER.iterdir() if path.is_file()),
+        packages=("pymispwarninglists", "pyspellchecker"),
+        sources=[
+            *sorted(path for path in _FOLDER.iterdir() if path.is_file()),
+            *sorted(FOLDER.glob("*/names.toml")),
+            *catalogue_files()[1:],
+            *updated_lists(),
+        ],
     )
 
 
@@ -88,6 +96,7 @@ def build_index() -> NameIndex:
         latin={},
         han=dict.fromkeys(additions.not_names.split(), Pattern("")),
         refs=[entry.ref for entry in entries],
+        systems={entry.ref.id: entry.systems for entry in entries if entry.systems},
         links={
             f"{family_name}:{key}": tuple(places[entry] for entry in linked)
             for (family_name, key), linked in links.items()
@@ -114,13 +123,13 @@ def _spoken_names(entry: GalaxyEntry) -> Iterator[str]:
 
 def _add_patterns(
     index: NameIndex,
-    names: list[tuple[str, GalaxyEntry]],
+    names: list[tuple[str]],
     links: dict[tuple[str, str], list[GalaxyEntry]],
     vocabulary: "_Vocabulary",
 ) -> None:
     # An entry's own name comes before another's alias. Between equals the actor comes first,
     # except where ATT&CK has named a group after its software, as with Carbanak and Akira.
-    def precedence(item: tuple[str, GalaxyEntry]) -> tuple[bool, bool, bool]:
+    def precedence(item: tuple[str]) -> tuple[bool, bool, bool]:
         name, entry = item
         is_own = name_key(_TITLE_WORD.sub("", entry.names[0])) == name_key(name)
         is_own = is_own or name == entry.names[0]
@@ -160,7 +169,7 @@ class _Vocabulary:
         self._words = msgspec.json.decode(
             gzip.decompress(dictionary.read_bytes()), type=dict[str, int]
         )
-        self._everyday = {domain.partition(".")[0] for domain in read_warning_list("tranco10k")}
+        self._everyday = {domain.partition(".")[0] for domain in newest_list("tranco10k").values}
         self._everyday.update(additions.everyday.split())
         self._distinctive = set(map(name_key, additions.distinctive))
         self.chinese = set(additions.everyday_chinese.split())

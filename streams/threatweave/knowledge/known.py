@@ -1,15 +1,18 @@
 """Finds known names in a text, and gives a name's knowledge-base ids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Set
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation, MatchKind
 
-from threatweave.domain.entities import Ref
+from threatweave.domain.entities import THREAT_NAME_TYPES, Ref
+from threatweave.knowledge.catalogue import techniques
 from threatweave.knowledge.index import Pattern, load_index
 from threatweave.knowledge.linking import family
+from threatweave.knowledge.places import place_refs, sector_refs
 from threatweave.knowledge.spelling import HAN, fold, name_key, shorter_keys
+from threatweave.lexicons import lexicon
 from threatweave.text.spacing import evenly_spaced
 
 _LONGEST_NAME = 120
@@ -21,18 +24,14 @@ _ACTOR = Pattern("threat_actor")
 _JOINER = re.compile(r"[^\W_]++(?:(?:[-‐‑–_.@/'’&]|[^\S\t\n]{0,2}\n?)[^\W_]++)*")
 _IN_ADDRESS = re.compile(r"(?:://|www\.|\\)[!-~]*\Z")
 _ADDRESS_FOLLOWS = re.compile(r"[\w-]*(?:@\w|\[\.\]|\.(?:com|net|org|io|ru|cn|onion)\b)")
-_STREET = re.compile(r"\b(?:st|street|ave|avenue|rd|road|blvd|dr|drive|lane)[\s.,]+\Z", re.I)
+_WORDS = {name: "|".join(patterns) for name, patterns in lexicon("names").items()}
+_STREET = re.compile(rf"\b(?:{_WORDS['streets']})[\s.,]+\Z", re.I)
 _CLOSERS = r"[\"”’」》]?(?:\s?[(（][^()（）]{1,30}[)）])?\s?"
-_ACTOR_FOLLOWS = re.compile(
-    _CLOSERS + r"(?:(?:APT|(?:threat|hacking|[Rr]ansomware) (?:actor|group|gang))\b"
-    r"|(?:APT|黑客|攻击|黑产)?\s?(?:组织|組織|团伙))",
-    re.A,
-)
-_MALWARE_FOLLOWS = re.compile(
-    _CLOSERS + r"(?:(?:[Rr]ansomware|[Mm]alware|backdoor|botnet|trojan|RAT|spyware)\b"
-    r"|勒索|木马|后门|远控|病毒|僵尸网络)",
-    re.A,
-)
+_ACTOR_FOLLOWS = re.compile(f"{_CLOSERS}(?:{_WORDS['actor_words']})", re.A)
+_MALWARE_FOLLOWS = re.compile(f"{_CLOSERS}(?:{_WORDS['malware_words']})", re.A)
+_SYSTEMS = {
+    name: re.compile("|".join(cues), re.A | re.I) for name, cues in lexicon("systems").items()
+}
 
 
 class NameHit(NamedTuple):
@@ -64,14 +63,25 @@ class KnownNames:
                 hits.append(_hit(text, start, end, pattern))
         return hits
 
-    def refs(self, type: str, name: str) -> list[Ref]:
-        """ATT&CK's entries, then the MISP galaxies'. Case, spacing and "group" do not matter."""
+    def refs(self, type: str, name: str, systems: Callable[[], Set[str]] = frozenset) -> list[Ref]:
+        """ATT&CK's entries, then the MISP galaxies'. Case, spacing and "group" do not matter.
+
+        `systems` gives those that the document is about. It is called only for an alias of some
+        software, since aliases get reused: a QBOT on routers is not the Windows trojan QakBot.
+        """
         if len(name) > _LONGEST_NAME:
             return []
-        for key in (name_key(name), *shorter_keys(name)):
+        if type in _CODES:
+            return _CODES[type](name)
+        keys = (name_key(name), *shorter_keys(name)) if type in THREAT_NAME_TYPES else ()
+        for key in keys:
             if places := self._index.links.get(f"{family(type)}:{key}"):
                 refs = {self._index.refs[place] for place in places}
-                return sorted(refs, key=lambda ref: (ref.source != "mitre-attack", ref))
+                ranked = sorted(refs, key=lambda ref: (ref.source != "mitre-attack", ref))
+                own = self._index.systems.get(ranked[0].id)
+                is_alias = key not in (name_key(ranked[0].name), *shorter_keys(ranked[0].name))
+                is_another = own and is_alias and (seen := systems()) and seen.isdisjoint(own)
+                return [] if is_another else ranked
         return []
 
     def _latin_matches(self, text: str) -> Iterator[tuple[int, int, Pattern]]:
@@ -95,6 +105,18 @@ class KnownNames:
         for number, start, end in self._han.find_matches_as_indexes(text):
             if (pattern := self._han_patterns[number]).type:
                 yield start, end, pattern
+
+
+def systems_in(text: str) -> set[str]:
+    return {name for name, cues in _SYSTEMS.items() if cues.search(text)}
+
+
+def _technique_refs(attack_id: str) -> list[Ref]:
+    known = techniques().get(attack_id)
+    return [Ref("mitre-attack", known.id, known.name)] if known else []
+
+
+_CODES = {"location": place_refs, "sector": sector_refs, "attack_technique": _technique_refs}
 
 
 def _is_name(text: str, start: int, end: int, pattern: Pattern) -> bool:

@@ -7,7 +7,8 @@ So each galaxy answers with its closest match alone, and aliases are never chain
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from threatweave.knowledge.galaxies import ATTACK, RANSOMWARE, GalaxyEntry
+from threatweave.knowledge.catalogue import GalaxyEntry
+from threatweave.knowledge.galaxies import ATTACK, RANSOMWARE
 from threatweave.knowledge.spelling import name_key, shorter_keys
 
 _OWN, _OWN_SHORTENED, _ALIAS, _ALIAS_SHORTENED = range(4)

@@ -4,18 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from threatweave.lexicons import lexicon
+
 HAN = re.compile(r"[\u3400-\u9fff]")
 
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789"
 _FOLD = bytes(byte if byte in _KEPT else ord(" ") for byte in bytes(range(256)).lower())
-_KIND_AT_END = re.compile(
-    r"(?:[\s-]+(?:apt|backdoor|banker|banking|bot|botnet|campaign|crew|family|framework|gang|group"
-    r"|hackers|infostealer|loader|malware|operators?|ransome?ware|rat|rootkit|spyware|stealer"
-    r"|team|threat|actors?|tool|toolkit|trojan|virus|wiper|worm|v?\d\.\d|v\d)|['’]s"
-    r"|(?:apt|黑客|攻击|黑产|勒索|远控|银行|挖矿)?(?:组织|組織|团伙|集团|小组|软件|病毒|木马|后门|蠕虫|工具|家族"
-    r"|僵尸网络|恶意|行动|漏洞)|(?<=[\u3400-\u9fff])apt|(?<=[a-z])(?:勒索|远控)|\.exe|\s*\([^()]*\))$"
-)
-_KIND_AT_START = re.compile(r"^(?:the |operation |(?:backdoor|trojan|win32|osx)[./:])")
+_KIND_AT_END = re.compile(f"(?:{'|'.join(lexicon('names')['kinds_at_end'])})$")
+_KIND_AT_START = re.compile(f"^(?:{'|'.join(lexicon('names')['kinds_at_start'])})")
 
 
 def fold(text: str) -> bytes:
@@ -29,7 +25,7 @@ def name_key(name: str) -> str:
 
 
 def shorter_keys(name: str) -> Iterator[str]:
-    """The name's keys as words such as "group", "ransomware" and "组织" come off, one at a time."""
+    """The name's keys as words such as "group" and "ransomware" come off, one at a time."""
     name = unicodedata.normalize("NFKC", name).casefold()
     while True:
         name = name.strip(" \t\r\n\"'“”‘’「」《》.,")

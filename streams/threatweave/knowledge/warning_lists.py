@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from threatweave.knowledge.cache import cached_index, package_folder
+from threatweave.knowledge.lists import newest_list, updated_lists
 
 
 class Standing(IntEnum):
@@ -89,10 +90,6 @@ class _Index(msgspec.Struct):
     """For each IP version, longest first."""
 
 
-class _List(msgspec.Struct, rename={"values": "list"}):
-    values: list[str]
-
-
 class WarningLists:
     def exact(self, value: str) -> Listing | None:
         """The listing of a host or a hash."""
@@ -132,13 +129,11 @@ class WarningLists:
             _Index,
             _build_index,
             packages=("pymispwarninglists", "publicsuffixlist"),
-            sources=(Path(__file__),),
+            sources=(
+                *updated_lists(),
+                Path(__file__),
+            ),
         )
-
-
-def read_warning_list(name: str) -> list[str]:
-    path = package_folder("pymispwarninglists") / f"data/misp-warninglists/lists/{name}/list.json"
-    return msgspec.json.decode(path.read_bytes(), type=_List).values
 
 
 def _build_index() -> _Index:
@@ -161,7 +156,7 @@ def _build_index() -> _Index:
 
 
 def _value_lists() -> Iterator[tuple[Listing, list[str]]]:
-    lists = {name: read_warning_list(name) for name in _HOST_LISTS | _HASH_LISTS}
+    lists = {name: newest_list(name).values for name in _HOST_LISTS | _HASH_LISTS}
     known = {value.strip(".") for name in _HOST_LISTS for value in lists[name]}
     suffixes = package_folder("publicsuffixlist") / "public_suffix_list.dat"
     public, _, private = suffixes.read_text(encoding="utf-8").partition("BEGIN PRIVATE DOMAINS")
@@ -172,7 +167,7 @@ def _value_lists() -> Iterator[tuple[Listing, list[str]]]:
         *_TENANT_DOMAINS,
     ]
     # Most of this list is private people's domains, which are not known to be sound themselves.
-    dynamic = [value for value in read_warning_list("dynamic-dns") if value.strip(".") in known]
+    dynamic = [value for value in newest_list("dynamic-dns").values if value.strip(".") in known]
     # A registry's suffix, such as gov.pk, is popular without vouching for any name under it.
     registries = set(public.splitlines())
     lists = {name: [v for v in found if v not in registries] for name, found in lists.items()}
@@ -188,7 +183,7 @@ def _network_lists() -> Iterator[tuple[Listing, list[str]]]:
     yield Listing("ipv6-local", Standing.NEVER_MALICIOUS), list(_LOCAL_IPV6)
     yield Listing("public-dns", Standing.NEVER_MALICIOUS), list(_PUBLIC_RESOLVERS)
     for name, standing in _NETWORK_LISTS.items():
-        yield Listing(name, standing), read_warning_list(name)
+        yield Listing(name, standing), newest_list(name).values
 
 
 def _key(version: int, address: int, length: int) -> str:

@@ -1,10 +1,11 @@
 """Turns a finished `Doc` into its events."""
 
 from collections import defaultdict
+from functools import cache, partial
 from typing import Any
 
 from threatweave.domain.doc import Doc
-from threatweave.domain.entities import THREAT_NAME_TYPES, Finding, Verdict
+from threatweave.domain.entities import Finding, Verdict
 from threatweave.domain.events import (
     MAX_MENTIONS,
     DocumentEvent,
@@ -15,6 +16,7 @@ from threatweave.domain.events import (
     stable_id,
 )
 from threatweave.knowledge import KnownNames
+from threatweave.knowledge.known import systems_in
 
 _CONTEXT_CHARACTERS = 100
 _NO_VERDICT = Verdict("unknown", "not an indicator")
@@ -66,6 +68,7 @@ def _entities(doc: Doc, known: KnownNames) -> list[Entity]:
     for finding in sorted([*doc.findings, *doc.names], key=lambda found: found.start):
         grouped[finding.type, finding.value].append(finding)
     text = doc.text
+    systems = cache(partial(systems_in, doc.body.text or text))
     found = []
     for (entity_type, value), mentions in grouped.items():
         first, surest = mentions[0], max(mentions, key=lambda mention: mention.confidence)
@@ -82,7 +85,7 @@ def _entities(doc: Doc, known: KnownNames) -> list[Entity]:
             ],
             mention_count=len(mentions),
             context=context_of(text, first.start, first.end),
-            refs=known.refs(entity_type, value) if entity_type in THREAT_NAME_TYPES else [],
+            refs=known.refs(entity_type, value, systems),
             roles=list(verdict.roles),
             indicates=list(verdict.indicates),
         )

@@ -11,6 +11,7 @@ from threatweave.domain.documents import Span
 from threatweave.domain.entities import Finding
 from threatweave.domain.events import Label
 from threatweave.domain.readings import Floats, Reading
+from threatweave.knowledge.catalogue import techniques
 from threatweave.serving.bundle import LabelInfo, Manifest
 from threatweave.stages.subject import is_about_security
 
@@ -48,7 +49,17 @@ class LabelStage:
             for length, calibrations in self._calibrations.items()
         }
         self._is_subject = np.array([label.scheme != "attack" for label in manifest.labels], bool)
-        every = (*manifest.labels, *manifest.named_labels)
+        self._techniques = techniques()
+        # ATT&CK changes faster than the models, so its catalogue has the last word on a technique.
+        current = (
+            LabelInfo(scheme="attack", id=each.id, name=each.name, tactics=each.tactics)
+            for each in sorted(set(self._techniques.values()), key=lambda each: each.id)
+        )
+        own = (*manifest.labels, *manifest.named_labels)
+        every = (
+            *current,
+            *(i for i in own if i.scheme != "attack" or i.id not in self._techniques),
+        )
         self._ranked = {(info.scheme, info.id): (rank, info) for rank, info in enumerate(every)}
 
     def __call__(self, docs: Sequence[Doc]) -> None:
@@ -82,6 +93,8 @@ class LabelStage:
         evidence: dict[tuple[str, str], list[Span]] = defaultdict(list)
 
         def add(scheme: str, label: str, score: float, spans: list[Span]) -> None:
+            if scheme == "attack" and label in self._techniques:
+                label = self._techniques[label].id
             for implied in {(scheme, label), (scheme, label.partition(".")[0])}:
                 scores[implied] = max(score, scores.get(implied, 0.0))
                 evidence[implied] += spans

@@ -7,6 +7,7 @@ import numpy as np
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import THREAT_NAME_TYPES, Finding
 from threatweave.domain.readings import Floats
+from threatweave.knowledge.places import place_refs
 from threatweave.knowledge.spelling import name_key
 from threatweave.stages.names.candidates import (
     Candidates,
@@ -62,6 +63,15 @@ class Things:
             owners[place]: " ".join(found.written[place].split())
             for place in np.flatnonzero(groups.ranks(best.exact) == 0)
         }
+        # "Poland" and "Polish" are one target. It goes by its proper name, if the text has that.
+        places = {
+            o: place_refs(value)
+            for o, value in values.items()
+            if TARGET_TYPES[types[o]] == "location"
+        }
+        for owner in (named := [owner for owner, refs in places.items() if refs]):
+            same = [values[other] for other in named if places[other] == places[owner]]
+            values[owner] = places[owner][0].name if places[owner][0].name in same else same[0]
         is_likely = groups.max(best.exact)[owners] >= _LEAST_CHANCE_OF_A_TARGET
         for place in np.flatnonzero(is_likely & (best.within >= _LEAST_CHANCE_OF_A_TARGET)):
             owner, span = owners[place], (int(found.starts[place]), int(found.ends[place]))
