@@ -157,6 +157,12 @@ def test_a_row_that_a_page_cuts_is_one_row_under_one_heading():
     )
 
 
+def test_a_row_may_leave_only_the_start_of_one_cell_on_a_page():
+    first = table(("File", "Hash"), ("a.exe", f"{OTHER[:40]}|{OTHER[40:]}"), ("", SHA256[:40]))
+    second = table(("b.exe", SHA256[40:]))
+    assert text_of(first, second) == f"File\tHash\na.exe\t{OTHER}\nb.exe\t{SHA256}"
+
+
 def test_a_hyphen_goes_where_the_document_writes_the_word_whole():
     text = text_of(
         lines(

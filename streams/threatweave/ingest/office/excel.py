@@ -1,7 +1,7 @@
 """The text of an .xlsx file: each sheet's name, then a line of tab-separated cells for each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
@@ -134,7 +134,7 @@ def _dates(styles: Element) -> Iterator[str]:
             yield str(index)
 
 
-def _by_index(cells: dict[str, Cell]) -> dict[int, Cell]:
+def _by_index(cells: Mapping[str, Cell]) -> dict[int, Cell]:
     return {_column_index(letters): cell for letters, cell in cells.items()}
 
 

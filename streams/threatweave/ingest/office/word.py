@@ -103,7 +103,8 @@ class _Part:
                     lines.append([])
                 else:
                     lines[-1].append(part)
-        parts, before = [], ""
+        parts: list[str] = []
+        before = ""
         for line in lines:
             text = "".join(line)
             gap = "" if continues_hash(before, text, named) else " "

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from threatweave.ingest.pdf.blocks import continues_row, is_same_size, read_blocks
 from threatweave.ingest.pdf.columns import read_rows
-from threatweave.ingest.pdf.geometry import Block, Page, Row
+from threatweave.ingest.pdf.geometry import Page, Piece, Row
 from threatweave.ingest.pdf.values import broken_values
 
 _MOST_FOOTNOTES = 40
@@ -53,10 +53,10 @@ def _last_of_column(rows: Sequence[Row], following: Row, body_size: float) -> Ro
 
 
 def _join(earlier: Row, row: Row) -> bool:
-    if earlier.is_table:
+    if earlier.is_table or row.is_table:
         return _join_cells(earlier, row)
     block = earlier.blocks[0]
-    if row.is_table or not is_same_size(block[-1], row.blocks[0][0]):
+    if not is_same_size(block[-1], row.blocks[0][0]):
         return False
     # Whether the text goes on here is decided later, as at any other line end.
     block.extend(row.blocks[0])
@@ -64,27 +64,29 @@ def _join(earlier: Row, row: Row) -> bool:
 
 
 def _join_cells(upper: Row, lower: Row) -> bool:
-    """Joins the two parts of a row that runs over the end of a page."""
-    pairs: list[tuple[list[Block], list[Block]]] = []
-    for cell in filter(None, lower.cells):
-        first = cell[0][0]
-        above = [
-            other
-            for other in filter(None, upper.cells)
-            if other[-1][-1].left < first.right and first.left < other[-1][-1].right
-        ]
-        if len(above) != 1 or not is_same_size(above[0][-1][-1], first):
-            return False
-        pairs.append((above[0], cell))
-    ends = [(above[-1][-_NEARBY_LINES:], cell[0][:_NEARBY_LINES]) for above, cell in pairs]
+    """Joins the two parts of a row that runs over the end of a page.
+
+    Either part may lack cells, since a short cell may stand in the middle of its row's height.
+    """
+    tops, bottoms = (list(filter(None, row.cells)) for row in (upper, lower))
+    pairs = [(a, b) for a in tops for b in bottoms if _is_over(a[-1][-1], b[0][0])]
+    if len(pairs) != min(len(tops), len(bottoms)):
+        return False
+    ends = [(above[-1][-_NEARBY_LINES:], below[0][:_NEARBY_LINES]) for above, below in pairs]
     is_broken = any(
         len(a) in broken_values(a + b, is_cell=True, joins_halves=False) for a, b in ends
     )
-    has_fewer_cells = lower.is_table and len(pairs) < sum(map(bool, upper.cells))
+    is_part = lower.is_table and (len(bottoms) < len(tops) or len(tops) == 1 < len(bottoms))
     seams = [(a[-1], b[0]) for a, b in ends]
-    if not (is_broken or continues_row(seams, has_fewer_cells=has_fewer_cells)):
+    if not (is_broken or (upper.is_table and continues_row(seams, has_fewer_cells=is_part))):
         return False
-    for above, cell in pairs:
-        above[-1].extend(cell[0])
-        above.extend(cell[1:])
+    for above, below in pairs:
+        above[-1].extend(below[0])
+        above[:] = below[:] = [*above, *below[1:]]
+    if len(bottoms) > len(tops):
+        upper.cells, upper.is_table = lower.cells, True
     return True
+
+
+def _is_over(upper: Piece, lower: Piece) -> bool:
+    return upper.left < lower.right and lower.left < upper.right and is_same_size(upper, lower)
