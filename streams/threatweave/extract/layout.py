@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from threatweave.extract.wording import before
+
 # Aligned columns come last: two spaces also occur inside the cells of other tables.
 _TAB, _BAR = re.compile(r"\t"), re.compile("[|｜│]")
 _DELIMITERS = {
@@ -16,6 +18,7 @@ _DELIMITERS = {
 _QUOTED_CELL = re.compile(r' ?"[^"\n]{0,1000}+"')
 _PADDING = " \r\"'`*"
 _RULE = re.compile(r"[=+|:│─┼ \t]*+-[-=+|:│─┼ \t\r]*+")
+_TABLE_REACH = 20_000
 
 
 class Cell(NamedTuple):
@@ -68,3 +71,16 @@ def rows_below(text: str, end: int, delimiter: re.Pattern[str], width: int) -> I
         if len(row) != width and (delimiter is not _TAB or len(row) == 1):
             return
         yield row
+
+
+def column_heading(text: str, position: int) -> str:
+    """For a place in a Markdown table; empty anywhere else."""
+    row = before(text, position, 1000).rpartition("\n")[2]
+    if "|" not in row:
+        return ""
+    above = before(text, position - len(row), _TABLE_REACH)
+    rule = above.rfind("\n", 0, max(above.rfind("---"), 0))
+    if rule < 0 or not is_rule(above, rule + 1) or "\n\n" in above[rule:]:
+        return ""
+    headings = above[:rule].rpartition("\n")[2].split("|")
+    return headings[row.count("|")] if row.count("|") < len(headings) else ""

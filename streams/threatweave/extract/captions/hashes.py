@@ -33,7 +33,7 @@ _SECOND_OF_TWO = re.compile(rf"md5(?: \w+)?{_PAIRED}\Z")
 _FIRST_OF_TWO = re.compile(rf"(?: \w+)?{_PAIRED}{_ALGORITHM}[^0-9]*\Z")
 _SHARED = re.compile(any_word(WORDS["shared"]))
 _NAMED_AFTER = re.compile(
-    rf"[\"'”`*]*+ ?(?:[(（\[#]|[-–—] |//|{any_word(WORDS['named_after'])}) ?(?:[\w'-]++ ){{0,3}}"
+    rf"[\"'”`*]*+ ?(?:[(（\[#|\t]|[-–—] |//|{any_word(WORDS['named_after'])}) ?(?:[\w'-]++ ){{0,3}}"
     r"[^ -~\n]{0,8}"
 )
 _DESCRIBED = re.compile(

@@ -26,12 +26,12 @@ from threatweave.extract.wording import HAN, any_of, any_word, before
 _TOKEN = r"[A-Za-z0-9_{\\$@~%/][!#-&+\--:=?-Z\\^_a-{}~]{1,259}+"
 _WORD = re.compile(_TOKEN)
 _NAMED_LATER = re.compile(rf"{NAMING}|:(?= )|：|{any_word(WORDS['copula'])}")
-_OTHER_THING = re.compile(rf"(?i)[,，].*[,，]|{any_word(WORDS['other_thing'])}")
+_OTHER_THING = re.compile(rf"(?i)[,，](?:.*[,，]|[^ -~]{4})|{any_word(WORDS['other_thing'])}")
 _UP_TO_STRING = re.compile(r'[^()"\n]{0,60}+(?=")')
 _CODE = re.compile(any_of(WORDS["code"]))
 _PRECEDES = re.compile(
     rf"(?:(?<![!-~])|(?<=[(:,]))(?P<value>[\"“”'‘`「*]{{1,2}}[^\"“”'`」*\n]{{2,80}}+[\"”'’`」*]{{1,2}}"
-    rf"|{_TOKEN})(?P<link> ?[(（\[]| [-–—] | ?(?:(?i:{any_of(WORDS['named_after'])}) ?){{0,3}})\Z"
+    rf"|{_TOKEN})(?P<link> ?[(（\[]| ?[|\t] ?| [-–—] | ?(?:(?i:{any_of(WORDS['named_after'])}) ?){{0,3}})\Z"
 )
 _AFTER_ITEM = re.compile(r"[*`]*+[.,;]?(?:[ \r]*+\Z| ?[(（\t|，#]| [-–—/]|  )")
 _NEXT_HEADER = re.compile(
@@ -54,7 +54,8 @@ class NameReader:
             if not (is_sure and is_host_or_file):
                 return None
         is_code = _CODE.match(name) or self._text.startswith("()", end)
-        if is_code or is_prose(name) or not name.isprintable():
+        is_number = is_sure and name.isdigit() and len(name) > 5
+        if is_code or (is_prose(name) and not is_number) or not name.isprintable():
             return None
         return Hit(self._kind, name, start, end)
 
@@ -76,12 +77,12 @@ class NameReader:
             if is_term and not plain and not self._is_unusual(text[first:last].partition(" ")[0]):
                 return None
             hit = self._hit(caption, first, last, is_sure=True)
-            return hit and (hit, quoted.end())
+            return (hit, quoted.end()) if hit else None
         end = self._bare_end(start)
         if not plain and not self._is_unusual(text[start:end]):
             return None
         hit = self._hit(caption, start, end, is_sure=plain)
-        return hit and (hit, end)
+        return (hit, end) if hit else None
 
     def _read_series(self, caption: Caption, start: int, *, plain: bool) -> list[Hit]:
         first = self._read(caption, start, plain=plain)
@@ -147,7 +148,10 @@ class NameReader:
         is_named = _NAMED_LATER.search(before(text, match.start(), 4)) is not None
         found = self._read(caption, match.start(), plain=is_named and not match["link"].isascii())
         # In `the AsyncRAT mutex` the word is whose it is.
-        is_owner = match["value"].isalpha() and match["link"].strip() in ("", *WORDS["of"])
+        is_owner = match["value"].replace("-", "").isalpha() and match["link"].strip() in (
+            "",
+            *WORDS["of"],
+        )
         return [found[0]] if found and (is_named or not is_owner) else []
 
     def is_headed_by(self, caption: Caption, heading: Cell) -> bool:
@@ -162,6 +166,9 @@ class NameReader:
 
 
 class MutexReader(NameReader):
+    def _is_unusual(self, word: str) -> bool:
+        return is_unusual(word) or ("-" in word.strip("-") and not is_inflected(word))
+
     def after(self, caption: Caption) -> list[Hit]:
         text = self._text
         if text[caption.end - 1] == "(":
@@ -194,15 +201,14 @@ class UserAgentReader(NameReader):
         text = self._text
         glue, lead = glue_after(text, caption.end), before(text, caption.start, 12)
         is_quoted = lead.endswith(('"', "'", "“", "`"))
-        if not is_quoted and lead.rpartition("\n")[2].strip(" \t>*-•"):
-            return None
+        opens_line = not lead.rpartition("\n")[2].strip(" \t>*-•")
         if not glue[0].lstrip("*").startswith((":", "：")) or QUOTED.match(text, glue.end()):
             return None
         stop = _NEXT_HEADER.search(text, glue.end(), glue.end() + _LONGEST_HEADER)
         value = text[glue.end() : stop.start() if stop else glue.end()]
         if is_quoted:
             value = re.split("[\"'”]", value)[0]
-        elif _is_sentence(value):
+        elif _prose_words(value) > (1 if opens_line else 0):
             return None
         return self._hit(caption, glue.end(), glue.end() + len(value.rstrip(" .,")), is_sure=True)
 
@@ -220,10 +226,10 @@ class UserAgentReader(NameReader):
         if hits := super().field(caption, cell, plain=plain):
             return hits
         value = self._text[cell.start : cell.end].rstrip()
-        is_whole = plain and value.isascii() and len(value) < 300 and not _is_sentence(value)
+        is_whole = plain and value.isascii() and len(value) < 300 and not _prose_words(value)
         hit = is_whole and self._hit(caption, cell.start, cell.start + len(value), is_sure=False)
         return [hit] if hit else []
 
 
-def _is_sentence(value: str) -> bool:
-    return len(re.findall(r" [a-z]+\b(?![/-])", re.sub(r"\([^()]*\)", "", value))) > 1
+def _prose_words(value: str) -> int:
+    return len(re.findall(r" [a-z]+\b(?![/-])", re.sub(r"\([^()]*\)", "", value)))

@@ -14,7 +14,7 @@ _WORD_END = rf"(?:(?<=[{HAN}])|(?![A-Za-z0-9_\\/@]|[-.][A-Za-z0-9]))"
 NAMING = rf"(?i:{any_word(WORDS['naming'])}){_WORD_END}"
 _GLUE = re.compile(
     rf"(?:(?P<naming>{NAMING})|(?i:{any_of(WORDS['glue'])}){_WORD_END}"
-    r"|(?P<label>[\"'*`]{0,2} ?[:：=]>?|(?<= )[-–—](?= ))"
+    r"|(?P<label>[\"'*`)）]{0,2} ?[:：=]>?|(?<= )[-–—](?= ))"
     r"|\((?:e?s|[a-z ]{3,24})\)|\*\*(?= )|[ \t,，(（]){0,12}"
 )
 LIST_GLUE = re.compile(
@@ -80,7 +80,7 @@ def read_series(
     text: str, first: tuple[Hit, int] | None, read: Callable[[int], tuple[Hit, int] | None]
 ) -> list[Hit]:
     """`a, b and c`. `read` gives the value at a place, and where its quotes end."""
-    hits = []
+    hits: list[Hit] = []
     while first and len(hits) < 50:
         hits.append(first[0])
         glue = LIST_GLUE.match(text, first[1])

@@ -72,9 +72,9 @@ def apply_captions(text: str, known: HitIndex) -> list[Hit]:
     # What the text says of one mention of hex digits holds for the others.
     meanings = {claim.value.lower(): claim.type for claim in reversed(claims)}
     kept: list[Hit] = []
-    for claim in sorted(claims, key=attrgetter("start")):
-        if not kept or claim.start >= kept[-1].end:
-            kept.append(claim)
+    for hit in sorted(claims, key=attrgetter("start")):
+        if not kept or hit.start >= kept[-1].end:
+            kept.append(hit)
     claimed = HitIndex(kept.copy())
     inner_end = 0
     for hit in hits:

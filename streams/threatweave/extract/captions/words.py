@@ -14,7 +14,7 @@ _HEX_FOLLOWS = "[0-9a-f]{12}"
 
 # The UA of CERT-UA is no caption, and nor is a word of a path, unlike that of `MD5/Imphash`.
 _IN_A_NAME = re.compile(r"(?<=\\)|(?<=[^A-Z0-9]/)|(?<=-)..\b")
-_IN_A_PATH = re.compile(r"\\[A-Za-z]|/[a-z]")
+_IN_A_PATH = re.compile(r"\\[A-Za-z]|/[a-z]|\.[a-z]{3}\b")
 
 
 class Caption(NamedTuple):

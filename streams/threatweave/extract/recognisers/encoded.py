@@ -3,6 +3,7 @@
 import re
 
 from threatweave.extract.hits import Hit
+from threatweave.extract.layout import column_heading
 from threatweave.extract.recognisers import checksums
 from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.hosts import host_type
@@ -73,7 +74,8 @@ def _identify(run: str) -> tuple[str, str] | None:
 
 
 def _named_algorithms(text: str, position: int) -> set[str]:
-    names = _ALGORITHM.findall(_EARLIER_VALUE.split(before(text, position, 120))[-1])
+    lead = _EARLIER_VALUE.split(before(text, position, 120))[-1]
+    names = _ALGORITHM.findall(column_heading(text, position)) or _ALGORITHM.findall(lead)
     return {name.lower().replace("-", "") for name in names}
 
 
