@@ -1,4 +1,4 @@
-"""Values that can be any text: the names of mutexes, and user agents."""
+"""Values that can be any text, such as a mutex's name."""
 
 import re
 from itertools import islice
@@ -20,8 +20,7 @@ from threatweave.extract.captions.phrases import (
 from threatweave.extract.captions.words import Caption
 from threatweave.extract.hits import Hit, HitIndex
 from threatweave.extract.layout import Cell
-from threatweave.extract.recognisers.artefacts import PRODUCTS_AND_COMMENTS
-from threatweave.extract.wording import HAN, any_of, any_word, before
+from threatweave.extract.wording import any_of, any_word, before
 
 _TOKEN = r"[A-Za-z0-9_{\\$@~%/][!#-&+\--:=?-Z\\^_a-{}~]{1,259}+"
 _WORD = re.compile(_TOKEN)
@@ -29,15 +28,12 @@ _NAMED_LATER = re.compile(rf"{NAMING}|:(?= )|：|{any_word(WORDS['copula'])}")
 _OTHER_THING = re.compile(rf"(?i)[,，](?:.*[,，]|[^ -~]{4})|{any_word(WORDS['other_thing'])}")
 _UP_TO_STRING = re.compile(r'[^()"\n]{0,60}+(?=")')
 _CODE = re.compile(any_of(WORDS["code"]))
+_IN_QUOTES = r"[\"“”'‘`「*]{1,2}[^\"“”'`」*\n]{2,80}+[\"”'’`」*]{1,2}"
+_LINK = rf" ?[(（\[]| ?[|\t] ?| [-–—] | ?(?:(?i:{any_of(WORDS['named_after'])}) ?){{0,3}}"
 _PRECEDES = re.compile(
-    rf"(?:(?<![!-~])|(?<=[(:,]))(?P<value>[\"“”'‘`「*]{{1,2}}[^\"“”'`」*\n]{{2,80}}+[\"”'’`」*]{{1,2}}"
-    rf"|{_TOKEN})(?P<link> ?[(（\[]| ?[|\t] ?| [-–—] | ?(?:(?i:{any_of(WORDS['named_after'])}) ?){{0,3}})\Z"
+    rf"(?:(?<![!-~])|(?<=[(:,]))(?P<value>{_IN_QUOTES}|{_TOKEN})(?P<link>{_LINK})\Z"
 )
 _AFTER_ITEM = re.compile(r"[*`]*+[.,;]?(?:[ \r]*+\Z| ?[(（\t|，#]| [-–—/]|  )")
-_NEXT_HEADER = re.compile(
-    rf"[\r\n\t|`{HAN}，。（]|  |\*\*|\. [A-Z]|\Z| [-–—<]+ | (?!rv:)[A-Z][a-z]++(?:-\w++)*+: "
-)
-_LONGEST_HEADER = 600
 
 
 class NameReader:
@@ -147,12 +143,13 @@ class NameReader:
             return []
         is_named = _NAMED_LATER.search(before(text, match.start(), 4)) is not None
         found = self._read(caption, match.start(), plain=is_named and not match["link"].isascii())
-        # In `the AsyncRAT mutex` the word is whose it is.
-        is_owner = match["value"].replace("-", "").isalpha() and match["link"].strip() in (
-            "",
-            *WORDS["of"],
-        )
+        is_attribute = match["link"].strip() in ("", *WORDS["of"])
+        is_owner = is_attribute and self._only_describes(match["value"])
         return [found[0]] if found and (is_named or not is_owner) else []
+
+    def _only_describes(self, word: str) -> bool:
+        """As the word before the caption does in `the AsyncRAT mutex`."""
+        return word.replace("-", "").isalpha()
 
     def is_headed_by(self, caption: Caption, heading: Cell) -> bool:
         """Not if it holds a value of its own."""
@@ -175,61 +172,3 @@ class MutexReader(NameReader):
             call = _UP_TO_STRING.match(text, caption.end)
             return self._read_series(caption, call.end(), plain=True) if call else []
         return super().after(caption) or self._later(caption)
-
-
-class UserAgentReader(NameReader):
-    """Unlike a name, it has spaces, and a URL inside it may be an attack."""
-
-    def _hit(self, caption: Caption, start: int, end: int, *, is_sure: bool) -> Hit | None:
-        name = self._text[start:end]
-        known = self._known.at(start)
-        if known and known.type != self._kind and (not is_sure or known.end >= end):
-            return None
-        return (
-            None if is_prose(name) or not name.isprintable() else Hit(self._kind, name, start, end)
-        )
-
-    def _is_unusual(self, word: str) -> bool:
-        return PRODUCTS_AND_COMMENTS.match(word) is not None or is_unusual(word)
-
-    def _bare_end(self, start: int) -> int:
-        products = PRODUCTS_AND_COMMENTS.match(self._text, start)
-        return products.end() if products else super()._bare_end(start)
-
-    def _header(self, caption: Caption) -> Hit | None:
-        """A header runs to the end of its line, or of the quotes around it."""
-        text = self._text
-        glue, lead = glue_after(text, caption.end), before(text, caption.start, 12)
-        is_quoted = lead.endswith(('"', "'", "“", "`"))
-        opens_line = not lead.rpartition("\n")[2].strip(" \t>*-•")
-        if not glue[0].lstrip("*").startswith((":", "：")) or QUOTED.match(text, glue.end()):
-            return None
-        stop = _NEXT_HEADER.search(text, glue.end(), glue.end() + _LONGEST_HEADER)
-        value = text[glue.end() : stop.start() if stop else glue.end()]
-        if is_quoted:
-            value = re.split("[\"'”]", value)[0]
-        elif _prose_words(value) > (1 if opens_line else 0):
-            return None
-        return self._hit(caption, glue.end(), glue.end() + len(value.rstrip(" .,")), is_sure=True)
-
-    def after(self, caption: Caption) -> list[Hit]:
-        if header := self._header(caption):
-            return [header]
-        # Far from its caption, an unusual word is not enough.
-        return super().after(caption) or [
-            hit
-            for hit in self._later(caption)
-            if "/" in hit.value or self._text[hit.start - 1] != " "
-        ]
-
-    def field(self, caption: Caption, cell: Cell, *, plain: bool) -> list[Hit]:
-        if hits := super().field(caption, cell, plain=plain):
-            return hits
-        value = self._text[cell.start : cell.end].rstrip()
-        is_whole = plain and value.isascii() and len(value) < 300 and not _prose_words(value)
-        hit = is_whole and self._hit(caption, cell.start, cell.start + len(value), is_sure=False)
-        return [hit] if hit else []
-
-
-def _prose_words(value: str) -> int:
-    return len(re.findall(r" [a-z]+\b(?![/-])", re.sub(r"\([^()]*\)", "", value)))

@@ -58,6 +58,9 @@ class PackageReader(NameReader):
         is_compound = re.search(r"[a-z0-9][-_/.@][a-z0-9]|[a-z][0-9]", word) is not None
         return is_compound and word == word.lower() and not is_inflected(word)
 
+    def _only_describes(self, word: str) -> bool:
+        return word.isalpha()
+
     def _bare_end(self, start: int) -> int:
         name = _NAME.match(self._text, start)
         return name.end() if name else start

@@ -10,10 +10,11 @@ from threatweave.extract.captions.hashes import (
     NoHashReader,
     is_called_file_hash,
 )
-from threatweave.extract.captions.named import MutexReader, UserAgentReader
+from threatweave.extract.captions.named import MutexReader
 from threatweave.extract.captions.packages import PackageReader
 from threatweave.extract.captions.places import Places, Reader
 from threatweave.extract.captions.shapes import SHAPES, ShapeReader, apps_near
+from threatweave.extract.captions.user_agents import UserAgentReader
 from threatweave.extract.captions.words import Caption, find_captions
 from threatweave.extract.hits import Hit, HitIndex, refuse_too_many
 from threatweave.extract.recognisers.purls import ECOSYSTEMS
