@@ -6,6 +6,7 @@ Each pattern opens with a literal or one character class, which `re` skips to at
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cached_property
 
 from threatweave.extract.escapes import markdown_escapes, string_escapes, syslog_escapes
 from threatweave.extract.offsets import Edit, Rewrite
@@ -134,6 +135,11 @@ class Refanged:
             if rewrite.changed:
                 self._rewrites.insert(0, rewrite)
                 self.text = rewrite.text
+
+    @cached_property
+    def utf8(self) -> bytes:
+        """For RE2. A lone surrogate, which UTF-8 has no form for, stays one character."""
+        return self.text.encode(errors="replace")
 
     def holds(self, pattern: re.Pattern[str]) -> bool:
         """Whether it matches anywhere. The text is searched once."""

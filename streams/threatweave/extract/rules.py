@@ -63,12 +63,11 @@ class RuleExtractor:
     def find(self, text: str) -> list[Finding]:
         """Every mention, by start. A URL comes before the host and the handle inside it."""
         source = Refanged(text)
-        text = source.text
-        hits = apply_captions(text, apply_cues(text, HitIndex(_scanner().scan(source))))
+        hits = apply_captions(source, apply_cues(source, HitIndex(_scanner().scan(source))))
         for hit in hits:
             hit.value = _NORMALISERS[hit.type](hit.value)
         if self._patterns:
-            both = (*self._user_hits(text), *hits)
+            both = (*self._user_hits(source), *hits)
             hits = list({(hit.type, hit.start, hit.end): hit for hit in both}.values())
         refuse_too_many(hits)
         hits.sort(key=attrgetter("start"))
@@ -82,10 +81,9 @@ class RuleExtractor:
                 findings.append(Finding(hit.type, hit.value, start, end, "rule", 1.0, defanged))
         return findings
 
-    def _user_hits(self, text: str) -> Iterator[Hit]:
+    def _user_hits(self, source: Refanged) -> Iterator[Hit]:
         for kind, pattern in self._patterns:
             group = pattern.groupindex.get("value", 0)
-            # RE2 reads UTF-8, which has no form for a lone surrogate.
-            for match in pattern.finditer(text.encode(errors="replace").decode()):
+            for match in pattern.finditer(source.utf8.decode()):
                 if match[group]:
                     yield Hit(kind, match[group], *match.span(group))

@@ -28,10 +28,9 @@ def before(text: str, position: int, width: int) -> str:
     return text[position - width if position > width else 0 : position]
 
 
-def spans_of(pattern: Any, text: str) -> Iterator[tuple[int, str]]:
-    """The start and the text of each match of an RE2 pattern that was compiled from bytes."""
+def spans_of(pattern: Any, encoded: bytes) -> Iterator[tuple[int, str]]:
+    """For each match of an RE2 pattern in UTF-8: its start in characters, and its text."""
     # Searching bytes and counting the characters here is several times faster than RE2's way.
-    encoded = text.encode(errors="replace")
     byte = start = 0
     for match in pattern.finditer(encoded):
         first, last = match.span()

@@ -18,6 +18,7 @@ from threatweave.extract.captions.user_agents import UserAgentReader
 from threatweave.extract.captions.words import Caption, find_captions
 from threatweave.extract.hits import Hit, HitIndex, refuse_too_many
 from threatweave.extract.recognisers.purls import ECOSYSTEMS
+from threatweave.extract.refang import Refanged
 
 _NO_HASH_KINDS = ("no_hash", "field_name")
 _HASH_REACH = 600
@@ -47,10 +48,11 @@ def _has_hash_near(known: HitIndex, caption: Caption) -> bool:
     return any(hit.type in HASH_TYPES for hit in near)
 
 
-def _claims(text: str, known: HitIndex) -> list[Hit]:
+def _claims(source: Refanged, known: HitIndex) -> list[Hit]:
+    text = source.text
     captions = [
         caption
-        for caption in find_captions(text, known)
+        for caption in find_captions(source, known)
         if caption.kind not in _NO_HASH_KINDS or _has_hash_near(known, caption)
     ]
     if not captions:
@@ -65,10 +67,10 @@ def _claims(text: str, known: HitIndex) -> list[Hit]:
     return [*claims, *apps_near(text, known, [each for each in captions if each.kind == "android"])]
 
 
-def apply_captions(text: str, known: HitIndex) -> list[Hit]:
+def apply_captions(source: Refanged, known: HitIndex) -> list[Hit]:
     """Adds values such as mutexes to the hits, and retypes or drops hashes."""
     hits = known.hits
-    if not (claims := _claims(text, known)):
+    if not (claims := _claims(source, known)):
         return hits
     # What the text says of one mention of hex digits holds for the others.
     meanings = {claim.value.lower(): claim.type for claim in reversed(claims)}
@@ -85,7 +87,7 @@ def apply_captions(text: str, known: HitIndex) -> list[Hit]:
         if claim and hit.start >= inner_end:
             continue
         meaning = hit.type in HASH_TYPES and meanings.get(hit.value.lower())
-        if meaning and not is_called_file_hash(text, hit):
+        if meaning and not is_called_file_hash(source.text, hit):
             hit.type = meaning
         kept.append(hit)
     return [hit for hit in kept if hit.type != NO_HASH]

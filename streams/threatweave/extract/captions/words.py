@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import re2
 
 from threatweave.extract.hits import HitIndex
+from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import any_of, spans_of
 from threatweave.lexicons import lexicon
 
@@ -42,9 +43,9 @@ def _kind(written: str) -> tuple[str, int] | None:
     return (match.lastgroup or "", match.end()) if match else None
 
 
-def find_captions(text: str, known: HitIndex) -> list[Caption]:
-    captions = []
-    for start, written in spans_of(_patterns()[0], text):
+def find_captions(source: Refanged, known: HitIndex) -> list[Caption]:
+    text, captions = source.text, []
+    for start, written in spans_of(_patterns()[0], source.utf8):
         if _IN_A_NAME.match(text, start) or _IN_A_PATH.match(text, start + len(written)):
             continue
         if not known.at(start) and (kind := _kind(written)):

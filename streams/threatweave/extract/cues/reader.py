@@ -8,6 +8,7 @@ from threatweave.extract.cues.tables import Tables
 from threatweave.extract.cues.values import RETYPED, Claims
 from threatweave.extract.cues.words import PlatformWord, find_cues
 from threatweave.extract.hits import HitIndex
+from threatweave.extract.refang import Refanged
 
 _WITH_MENTIONS = ("telegram", "twitter", "instagram", "discord")
 _MENTION_REACH = 100
@@ -24,10 +25,11 @@ def _read_mentions(claims: Claims, cues: Sequence[PlatformWord]) -> None:
             read_nearby(claims, cue, max(0, cue.start - _MENTION_REACH), cue.end + _MENTION_REACH)
 
 
-def apply_cues(text: str, known: HitIndex) -> HitIndex:
+def apply_cues(source: Refanged, known: HitIndex) -> HitIndex:
     """Adds handles and national numbers, and retypes hits such as a mailbox after `Jabber:`."""
+    text = source.text
     claims = Claims(text, known)
-    cues = [cue for cue in find_cues(text) if not known.at(cue.start)]
+    cues = [cue for cue in find_cues(source) if not known.at(cue.start)]
     named = [cue for cue in cues if not cue.is_implied]
     # Some cues only retype a mailbox or a hash, and most texts that have them have none.
     found = {hit.type for hit in known.hits} if cues else set()

@@ -8,6 +8,7 @@ from typing import Any
 import re2
 from msgspec import Struct
 
+from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import CYRILLIC, any_of, spans_of
 from threatweave.lexicons import lexicon
 
@@ -63,9 +64,10 @@ def _entry(written: str) -> tuple[str, int] | None:
     return None
 
 
-def find_cues(text: str) -> Iterator[PlatformWord]:
+def find_cues(source: Refanged) -> Iterator[PlatformWord]:
     pattern, meanings = _lexicon()
-    for start, written in spans_of(pattern, text):
+    text = source.text
+    for start, written in spans_of(pattern, source.utf8):
         if not (entry := _entry(written.lower())):
             continue
         word, end = entry[0], start + entry[1]
