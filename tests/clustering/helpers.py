@@ -7,7 +7,7 @@ from tests.worker.servers import DEADLINE_SECONDS, wait_until
 from threatweave.kafka.publisher import Record
 from threatweave.state.clusters.cluster_replica import ClusterReplica
 from threatweave.state.compacted import encoded
-from threatweave.state.writer import Writer
+from threatweave.state.writer import StateWriter
 from threatweave.telemetry.health import Health
 from threatweave.telemetry.metrics import Metrics
 
@@ -17,7 +17,7 @@ class WriterThread:
         self.metrics, self.health, self._stopping = Metrics(), Health(), threading.Event()
         self._pool = ThreadPoolExecutor(1)
         self._run = self._pool.submit(
-            Writer(kind, settings, self.metrics, self.health, self._stopping).run
+            StateWriter(kind, settings, self.metrics, self.health, self._stopping).run
         )
 
     def __enter__(self):

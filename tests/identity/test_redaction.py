@@ -78,6 +78,11 @@ def test_a_defanged_spelling_is_masked_even_where_a_context_cuts_it():
         assert kept.entity.context.rstrip("* ").endswith("x")
 
 
+def test_a_short_one_is_masked_as_a_word_and_not_inside_others():
+    found = enrich(content="QQ: 12345678 (Telegram: @herons) 联系herons购买, not oldherons")
+    assert redacted(found, forgetting("*:herons")).text.endswith("联系******购买, not oldherons")
+
+
 def test_a_document_that_does_not_name_it_is_left_as_it_is():
     found = enrich()
     assert redacted(found, forgetting("*:mal")) is found

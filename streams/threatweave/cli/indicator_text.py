@@ -14,7 +14,7 @@ from threatweave.domain.indicators import Indicator, IndicatorView
 from threatweave.export.defang import defang_text, defang_value
 from threatweave.text.terminal import terminal_json
 
-Cells = tuple[str, ...]
+TextRow = tuple[str, ...]
 
 _TABLE = ("TYPE", "VALUE", "TLP", "LAST SEEN", "SOURCES", "ROLES", "INDICATES")
 _CSV = (
@@ -27,15 +27,15 @@ _NOT_TEXT = re.compile(r"""^(?=\d+(?:\.\d+)?(?:[eE]\d+)?$)|(?:^|(?<=;))(?=["\s]*
 
 
 class ListFormat(NamedTuple):
-    cells: Callable[[IndicatorView, datetime], Cells]
-    lines: Callable[[list[Cells]], Iterable[str]]
+    cells: Callable[[IndicatorView, datetime], TextRow]
+    lines: Callable[[list[TextRow]], Iterable[str]]
 
 
 def shown(indicator: Indicator) -> str:
     return f"{indicator.type} {printable(defang_value(indicator.type, indicator.value))}"
 
 
-def describe(view: IndicatorView, now: datetime, note: str) -> Cells:
+def describe(view: IndicatorView, now: datetime, note: str) -> TextRow:
     """All that is known of one value, as lines."""
     facts = {
         "analyst": view.analyst and f"{view.analyst}{f': {note}' if note else ''}",
@@ -59,19 +59,19 @@ def _status(view: IndicatorView, now: datetime) -> str:
     return "expired" if view.status == "active" and not view.is_live(now) else view.status
 
 
-def _table_cells(view: IndicatorView, _now: datetime) -> Cells:
+def _table_cells(view: IndicatorView, _now: datetime) -> TextRow:
     kind, names = view.indicator.type, ", ".join(name.value for name in view.indicates)
     cells = (kind, defang_value(kind, view.indicator.value), view.tlp, f"{view.last_seen:%Y-%m-%d}")
     return tuple(map(printable, (*cells, str(view.source_count), ", ".join(view.roles), names)))
 
 
-def _table_lines(rows: list[Cells]) -> Iterator[str]:
+def _table_lines(rows: list[TextRow]) -> Iterator[str]:
     rows = [_TABLE, *rows]
     widths = [min(max(len(row[n]) for row in rows), _WIDEST_COLUMN) for n in range(len(_TABLE))]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _csv_cells(view: IndicatorView, now: datetime) -> Cells:
+def _csv_cells(view: IndicatorView, now: datetime) -> TextRow:
     value, names = view.indicator.value, "|".join(name.value for name in view.indicates)
     value, names = (_NOT_TEXT.sub("'", printable(text)) for text in (value, names))
     times = (f"{t:%Y-%m-%dT%H:%M:%SZ}" for t in (view.first_seen, view.last_seen, view.valid_until))
@@ -80,19 +80,19 @@ def _csv_cells(view: IndicatorView, now: datetime) -> Cells:
     return (_csv_line((*cells, str(view.source_count))),)
 
 
-def _csv_line(cells: Cells) -> str:
+def _csv_line(cells: TextRow) -> str:
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(cells)
     return line.getvalue()
 
 
-def _json_cells(view: IndicatorView, _now: datetime) -> Cells:
+def _json_cells(view: IndicatorView, _now: datetime) -> TextRow:
     fields = {name: getattr(view, name) for name in IndicatorView.__struct_fields__}
     # Without the views of other ceilings.
     return (terminal_json(msgspec.json.encode(IndicatorView(**fields)).decode()),)
 
 
-def _as_they_are(rows: list[Cells]) -> Iterable[str]:
+def _as_they_are(rows: list[TextRow]) -> Iterable[str]:
     return dict.fromkeys(line for (line,) in rows)
 
 

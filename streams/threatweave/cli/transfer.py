@@ -136,8 +136,8 @@ def tail(
     """Print events as JSON lines, as they arrive.
 
     TOPIC is a topic's name, or one of entities, documents, clusters (the default is these
-    three), dead-letters, ecs, stix, reports, pages and evidence. A dead letter is shown by its
-    reason and origin.
+    three), indicators, dead-letters, ecs, stix, reports, pages and evidence. A dead letter is
+    shown by its reason and origin.
     """
     from threatweave.kafka import transfer
     from threatweave.settings import load_settings

@@ -17,6 +17,8 @@ from threatweave.stages.events import context_of
 from threatweave.state.forgetting import SHORTEST_PART, ForgetList
 
 MASK = "*"
+# Not \b: Chinese runs into a handle with no space between them.
+_WHOLE_WORD = "(?<![a-z0-9_]){}(?![a-z0-9_])"
 
 
 def redacted(enrichment: Enrichment, forgotten: ForgetList) -> Enrichment:
@@ -98,7 +100,7 @@ def _masker(spellings: set[str]) -> Callable[[str], str]:
         return str
     pattern = re.compile(
         "|".join(
-            re.escape(word) if len(word) >= SHORTEST_PART else rf"(?a:\b){re.escape(word)}(?a:\b)"
+            (_WHOLE_WORD if len(word) < SHORTEST_PART else "{}").format(re.escape(word))
             for word in sorted(filter(None, spellings), key=len, reverse=True)
         ),
         re.IGNORECASE,

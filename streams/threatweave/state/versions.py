@@ -11,8 +11,8 @@ from threatweave.domain.events import stable_id
 from threatweave.domain.statements import Arrival, Statement
 from threatweave.state.compacted import DAY_MS, now_ms
 
-Version = list[Statement]
-"""Its parts, in order. Nearly always there is one."""
+VersionParts = list[Statement]
+"""The records of one version, in order. Nearly always there is one."""
 
 
 def document_subject(kind: str, source: str | None, document_id: str, url: str | None) -> str:
@@ -37,7 +37,7 @@ def after(earlier: Collection[Statement]) -> int:
     return max([now_ms(), *(record.observed_at + 1 for record in earlier)])
 
 
-def current_and_superseded(records: Collection[Statement]) -> tuple[Version, list[Statement]]:
+def current_and_superseded(records: Collection[Statement]) -> tuple[VersionParts, list[Statement]]:
     """Of one subject's records, those that count, and those that never can again.
 
     The rest wait: for their other parts, or because the current version lies in another partition,
@@ -45,7 +45,7 @@ def current_and_superseded(records: Collection[Statement]) -> tuple[Version, lis
     """
     if len(records) == 1:
         return [record for record in records if record.parts == 1], []
-    parts: dict[object, Version] = defaultdict(list)
+    parts: dict[object, VersionParts] = defaultdict(list)
     for record in sorted(records, key=lambda record: record.part):
         parts[record.observed_at, record.arrival, record.parts].append(record)
     whole = [version for version in parts.values() if len(version) == version[0].parts]

@@ -33,7 +33,7 @@ _OUTAGES = (UnavailableError, KafkaException, sqlite3.Error, OSError)
 
 
 @dataclass
-class Writer:
+class StateWriter:
     kind: type[Replica[Any]]
     settings: Settings
     metrics: Metrics

@@ -18,7 +18,7 @@ from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.kafka.topics import ensure_topics, sized_for
 from threatweave.settings import Settings
 from threatweave.state.duties import enabled_kinds
-from threatweave.state.writer import Writer
+from threatweave.state.writer import StateWriter
 from threatweave.telemetry.health import Health, retry
 from threatweave.telemetry.logs import configure_logging
 from threatweave.telemetry.metrics import Metrics
@@ -102,7 +102,7 @@ class Worker:
             pipeline.forget_list.load(health, stopping)
             self._spawn("forget", partial(pipeline.forget_list.follow, health, stopping))
             for kind in enabled_kinds(settings):
-                writer = Writer(kind, settings, metrics, health, stopping)
+                writer = StateWriter(kind, settings, metrics, health, stopping)
                 self._awaited.append(self._spawn(kind.NAME, writer.run))
             # Not asyncio.run, which would wait for a thread that is stuck in an outage.
             asyncio.new_event_loop().run_until_complete(self._stream(settings, pipeline, scratch))

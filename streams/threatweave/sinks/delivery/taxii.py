@@ -26,7 +26,7 @@ class _Version(Struct):
     version: datetime
 
 
-class _Status(Struct):
+class _UploadStatus(Struct):
     id: str
     status: str
     failure_count: int = 0
@@ -75,7 +75,7 @@ class TaxiiMirror(Mirror[StixObject]):
             content=msgspec.json.encode({"objects": list(batch.values())}),
             headers=_HEADERS,
         )
-        status = self._completed(self._endpoint.read(response, _Status))
+        status = self._completed(self._endpoint.read(response, _UploadStatus))
         repeats = self._count_held(status.failures, batch.values())
         self.delivery.refused(status.failure_count - repeats, f"see the status {status.id!r}")
         return batch
@@ -83,7 +83,7 @@ class TaxiiMirror(Mirror[StixObject]):
     def close(self) -> None:
         self._endpoint.close()
 
-    def _completed(self, status: _Status) -> _Status:
+    def _completed(self, status: _UploadStatus) -> _UploadStatus:
         """202 means only that the server will try."""
         url = f"{self._api_root}/status/{quote(status.id, safe='')}/"
         waited, pause = 0.0, FIRST_PAUSE_SECONDS
@@ -93,7 +93,7 @@ class TaxiiMirror(Mirror[StixObject]):
             response = self._endpoint.request("GET", url, headers=_HEADERS, also=[404])
             if response.status_code == 404 or waited > PENDING_SECONDS:
                 raise UnavailableError("taxii did not finish an upload")
-            status = self._endpoint.read(response, _Status)
+            status = self._endpoint.read(response, _UploadStatus)
         return status
 
     def _count_held(self, failures: Sequence[_Version], sent: Iterable[StixObject]) -> int:
