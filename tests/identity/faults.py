@@ -75,3 +75,15 @@ def misbehave(world, rng, late_writes):
         world.keeper.step()
     elif fault == "settle":
         world.settle()
+
+
+def send_through_faults(world, records, rng):
+    """Shuffled and with duplicates. Returns when the writer has come to rest."""
+    late_writes = []
+    repeated = records + rng.choices(records, k=len(records) // 2)
+    for record in rng.sample(repeated, len(repeated)):
+        world.write(record)
+        misbehave(world, rng, late_writes)
+    for topic, held in late_writes:
+        topic.append(held)
+    world.settle()

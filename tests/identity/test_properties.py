@@ -7,7 +7,7 @@ from collections import defaultdict
 import msgspec
 import pytest
 
-from tests.identity.faults import die_at_a_statement, misbehave
+from tests.identity.faults import die_at_a_statement, send_through_faults
 from tests.identity.reference import current, reference_clusters
 from tests.identity.world import World, link, page
 from threatweave.domain.clusters import AnalystLink, name_of
@@ -105,14 +105,8 @@ def test_shuffling_duplicates_crashes_and_late_writers_end_as_a_clean_run(seed, 
     monkeypatch.setattr(keeper, "NAMES_A_STEP", rng.choice([2, 1000]))
     monkeypatch.setattr(replica, "BATCH", rng.choice([3, 1000]))
     monkeypatch.setattr(keeper, "BATCHES_A_ROUND", rng.choice([1, 100]))
-    world, late_writes = World(hub_partners=3), []
-    repeated = records + rng.choices(records, k=len(records) // 2)
-    for record in rng.sample(repeated, len(repeated)):
-        world.write(record)
-        misbehave(world, rng, late_writes)
-    for topic, held in late_writes:
-        topic.append(held)
-    world.settle()
+    world = World(hub_partners=3)
+    send_through_faults(world, records, rng)
 
     assert world.clusters == clean.clusters
     assert content(world) == content(clean)

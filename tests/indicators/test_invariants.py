@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 from msgspec.structs import replace
 
-from tests.identity.faults import misbehave
+from tests.identity.faults import send_through_faults
 from tests.identity.reference import current
 from tests.identity.test_properties import SEEDS
 from tests.indicators.board import Board, report, verdict
@@ -73,14 +73,8 @@ def test_shuffling_duplicates_crashes_and_late_writers_end_as_a_clean_run(seed, 
 
     monkeypatch.setattr(keeper, "NAMES_A_STEP", rng.choice([2, 1000]))
     monkeypatch.setattr(replica, "BATCH", rng.choice([3, 1000]))
-    board, late_writes = Board(), []
-    repeated = records + rng.choices(records, k=len(records) // 2)
-    for record in rng.sample(repeated, len(repeated)):
-        board.write(record)
-        misbehave(board, rng, late_writes)
-    for topic, held in late_writes:
-        topic.append(held)
-    board.settle()
+    board = Board()
+    send_through_faults(board, records, rng)
     assert listed(board) == listed(clean)
     for event in board.events():
         for ceiling in filter(event.view, TLP_LEVELS):
