@@ -73,3 +73,8 @@ def in_process():
 def on_triton(triton):
     with Enricher(sensitive=True, triton=triton.url) as enricher:
         yield enricher
+
+
+@pytest.fixture(scope="session")
+def rules_only():
+    return Enricher(rules_only=True)

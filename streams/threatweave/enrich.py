@@ -74,7 +74,7 @@ def _stages(options: EnrichOptions, models: Models | None) -> list[Stage]:
         NameStage(_known_names(), models, fast=options.fast),
         LabelStage(models.bundle.manifest),
         *([RelationStage(models, _known_names())] if "relations" in models.bundle.models else []),
-        VerdictStage(),
+        VerdictStage(models),
         *([OwnerStage(models)] if "conre" in models.bundle.models else []),
     ]
 

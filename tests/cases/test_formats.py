@@ -4,9 +4,7 @@ import pytest
 
 from tests.cases.runner import check_case, load_cases
 
-FAILING = ("pdf-footer-domain", "legit-column")
 
-
-@pytest.mark.parametrize("case", load_cases("formats.jsonl", FAILING))
+@pytest.mark.parametrize("case", load_cases("formats.jsonl"))
 def test_format(in_process, case):
     check_case(in_process, case)

@@ -1,6 +1,7 @@
 """The MISP warning lists that bear on a verdict, indexed for quick look-ups."""
 
 import ipaddress
+import tomllib
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
@@ -32,6 +33,8 @@ class Standing(IntEnum):
 class Listing(NamedTuple):
     name: str
     standing: Standing
+    is_inherited: bool = False
+    """The list holds a domain above the host, and not the host itself."""
 
 
 LOOK_UP_SERVICES = "whats-my-ip"
@@ -55,16 +58,11 @@ _HOST_LISTS = {
         Standing.POPULAR,
     ),
 }
-# Clouds and blog hosts that give customers subdomains, and that no list marks as such.
-_TENANT_DOMAINS = (
-    *("aliyuncs.com", "myqcloud.com", "tencentcs.com", "myhuaweicloud.com", "bcebos.com"),
-    *("amazonaws.com", "windows.net", "azure.com", "tumblr.com", "backblazeb2.com"),
-)
-_OPEN_SITES = ("t.me", "telegram.me", "api.telegram.org", "medium.com", "x.com", "twitter.com")
+_OWN_LISTS = Path(__file__).with_name("shared_hosts.toml")
 _HASH_LISTS = dict.fromkeys(
     ("empty-hashes", "common-ioc-false-positive", "eicar.com", "ti-falsepositives"),
     Standing.NEVER_MALICIOUS,
-)
+) | dict.fromkeys(("mozilla-CA", "mozilla-IntermediateCA"), Standing.NEVER_MALICIOUS)
 _NETWORK_LISTS = {
     "rfc3849": Standing.PLACEHOLDER,
     **dict.fromkeys(
@@ -98,14 +96,15 @@ class WarningLists:
 
     def host(self, host: str) -> Listing | None:
         """The host's own listing, or the weaker one that it takes from a domain above it."""
-        if listing := self.exact(host) or self.exact(host.removeprefix("www.")):
-            return listing
+        spellings = (host, host.removeprefix("www."))
+        if own := [listing for name in spellings if (listing := self.exact(name))]:
+            return min(own, key=lambda listing: listing.standing)
         labels = host.split(".")
         parents = (".".join(labels[cut:]) for cut in range(1, len(labels) - 1))
         listings = [listing for parent in parents if (listing := self.exact(parent))]
         if not listings or any(found.standing is Standing.OPEN_SUBDOMAINS for found in listings):
             return None
-        nearest = listings[0]
+        nearest = listings[0]._replace(is_inherited=True)
         if nearest.name in _OWNERS_LISTS or nearest.standing >= Standing.RESEARCH:
             return nearest
         return nearest._replace(standing=Standing.POPULAR)
@@ -129,10 +128,7 @@ class WarningLists:
             _Index,
             _build_index,
             packages=("pymispwarninglists", "publicsuffixlist"),
-            sources=(
-                *updated_lists(),
-                Path(__file__),
-            ),
+            sources=(*updated_lists(), Path(__file__), _OWN_LISTS),
         )
 
 
@@ -157,6 +153,7 @@ def _build_index() -> _Index:
 
 def _value_lists() -> Iterator[tuple[Listing, list[str]]]:
     lists = {name: newest_list(name).values for name in _HOST_LISTS | _HASH_LISTS}
+    own = tomllib.loads(_OWN_LISTS.read_text(encoding="utf-8"))
     known = {value.strip(".") for name in _HOST_LISTS for value in lists[name]}
     suffixes = package_folder("publicsuffixlist") / "public_suffix_list.dat"
     public, _, private = suffixes.read_text(encoding="utf-8").partition("BEGIN PRIVATE DOMAINS")
@@ -164,7 +161,7 @@ def _value_lists() -> Iterator[tuple[Listing, list[str]]]:
     shared = [
         *(rule.removeprefix("*.") for rule in rules if "." in rule and rule[0] not in "/!"),
         *(value for value in lists["lots-project"] if value.startswith(".")),
-        *_TENANT_DOMAINS,
+        *own["tenant_domains"],
     ]
     # Most of this list is private people's domains, which are not known to be sound themselves.
     dynamic = [value for value in newest_list("dynamic-dns").values if value.strip(".") in known]
@@ -173,7 +170,8 @@ def _value_lists() -> Iterator[tuple[Listing, list[str]]]:
     lists = {name: [v for v in found if v not in registries] for name, found in lists.items()}
     yield Listing("dynamic-dns", Standing.OPEN_SUBDOMAINS), dynamic
     yield Listing("shared-hosting", Standing.OPEN_SUBDOMAINS), shared
-    yield Listing("shared-hosting", Standing.OPEN_PATHS), list(_OPEN_SITES)
+    yield Listing("shared-hosting", Standing.OPEN_PATHS), own["open_sites"]
+    yield Listing("mail-provider", Standing.WELL_KNOWN), own["mail_providers"]
     for name, standing in (_HOST_LISTS | _HASH_LISTS).items():
         yield Listing(name, standing), lists[name]
 

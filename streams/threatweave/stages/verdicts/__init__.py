@@ -1,5 +1,5 @@
-"""Whether a document presents a value as malicious or benign, and why."""
+"""Whether a document presents a value as malicious, what it does, and whose it is."""
 
-from threatweave.stages.verdicts.judge import VerdictStage
+from threatweave.stages.verdicts.stage import VerdictStage
 
 __all__ = ["VerdictStage"]

@@ -1,138 +1,241 @@
-"""What one mention shows about its value."""
+"""What one mention shows about its value, by rule."""
 
 import re
 from collections.abc import Iterator
 from enum import IntEnum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
-from threatweave.domain.entities import HANDLE_TYPES, HASH_TYPES, Verdict
-from threatweave.stages.verdicts.cues import Cue
+from threatweave.domain.entities import HANDLE_TYPES, HASH_TYPES, IDENTIFIER_TYPES, Verdict
+from threatweave.domain.rule_types import rule_type, types_of
+from threatweave.knowledge.warning_lists import Listing, Standing
+from threatweave.stages.verdicts.cues import ACCUSING, Sense, senses_in
+from threatweave.stages.verdicts.files import is_everyday
+from threatweave.stages.verdicts.guard import OPEN_TO_ALL, host_of
+from threatweave.stages.verdicts.lines import is_file
 from threatweave.stages.verdicts.mentions import Presentation
+from threatweave.stages.verdicts.scope import ACCUSED, Stance
+from threatweave.stages.verdicts.sections import section_opened_by
+from threatweave.stages.verdicts.style import Style
 
 
 class Evidence(IntEnum):
     """Strongest first: of all that a value's mentions show, the first here decides."""
 
-    INDICATOR_SECTION = auto()
+    CLEARED = auto()
     CALLED_BENIGN = auto()
+    INDICATOR_SECTION = auto()
+    SHARED_SERVICE = auto()
+    IMITATED = auto()
+    TARGETED = auto()
     DEFANGED = auto()
     CALLED_MALICIOUS = auto()
-    IN_MALICIOUS_URL = auto()
+    RANSOM_CONTACT = auto()
     REFERENCE = auto()
+    OTHER_DIGITS = auto()
+    EVERYDAY_FILE = auto()
     REPORTED_HASH = auto()
     REPORTED_ADDRESS = auto()
+    REPORTED_TRAIT = auto()
 
 
 VERDICTS = {
-    Evidence.INDICATOR_SECTION: Verdict("malicious", "in an indicator section"),
+    Evidence.CLEARED: Verdict("benign", "the text says that it is no indicator"),
     Evidence.CALLED_BENIGN: Verdict("benign", "the words around it call it legitimate"),
+    Evidence.INDICATOR_SECTION: Verdict("malicious", "in an indicator section"),
+    Evidence.SHARED_SERVICE: Verdict("benign", "a legitimate service that anybody can use"),
+    Evidence.IMITATED: Verdict("benign", "the legitimate one that an impostor copies"),
+    Evidence.TARGETED: Verdict("unknown", "a target of the attack"),
     Evidence.DEFANGED: Verdict("malicious", "defanged"),
     Evidence.CALLED_MALICIOUS: Verdict("malicious", "the words around it call it malicious"),
-    Evidence.IN_MALICIOUS_URL: Verdict("malicious", "the host of a malicious URL"),
+    Evidence.RANSOM_CONTACT: Verdict("malicious", "an extortionist's site or contact"),
     Evidence.REFERENCE: Verdict("benign", "cited as a reference"),
+    Evidence.OTHER_DIGITS: Verdict("unknown", "a key, an id or a thumbprint, and no file's hash"),
+    Evidence.EVERYDAY_FILE: Verdict("unknown", "a name that sound machines have too"),
     Evidence.REPORTED_HASH: Verdict("malicious", "a file hash in a threat report"),
     Evidence.REPORTED_ADDRESS: Verdict("malicious", "an address that a threat report traces"),
+    Evidence.REPORTED_TRAIT: Verdict("malicious", "a trait of the malware in a threat report"),
 }
 
-
-class Style(NamedTuple):
-    """What holds for the whole document."""
-
-    is_report: bool
-    is_about_threats: bool
-    defangs: bool
-    """Its author defangs what is malicious, so a live address probably is not."""
-
-
-_HOSTS = ("domain", "ipv4", "ipv6", "onion")
-_CLICKABLE = ("url", "domain", "email")
-_FILE_SUFFIXES = (".zip", ".mov", ".py", ".sh")  # Top-level domains as well.
-_FILES = ("file_name", "file_path", "registry_key")
+CLICKABLE_TYPES = ("url", "domain", "email")
 # A dated path or a slug of five words.
-_ARTICLE = re.compile(
+ARTICLE = re.compile(
     r"/20\d\d/\d\d/(?:\d\d/)?[a-z]+-[a-z-]+|/(?:[a-z0-9]+-){4,}[a-z]+(?:/|\.html|$)"
 )
+
+_FILE_SUFFIXES = (".zip", ".mov", ".py", ".sh")  # Top-level domains as well.
 _PAYLOAD_URL = re.compile(r"^(?:\w+://)?[\d.]+[:/]|\.(?:hta|ps1|vbs|scr|lnk|dll|bat)$", re.I)
 _VERSION_SHAPE = re.compile(r"\d\d?\.(?:0|\d\d?\.0|\d\.\d)\.")
-# Indicator tables name these as the process that was abused; every Windows machine has them.
-_SYSTEM_PLACE = re.compile(
-    r"(?:^|[\\/])(?:(?:cmd|powershell|pwsh|rundll32|regsvr32|mshta|[wc]script|certutil|bitsadmin"
-    r"|schtasks|msiexec|wmic|explorer|lsass|notepad|net|reg|sc|curl|msbuild|regasm|chrome)\.exe"
-    r"|(?:kernel32|ntdll|user32|advapi32)\.dll|currentversion\\run(?:once)?|system32|temp|tmp"
-    r"|appdata|roaming|programdata|public|bash|sh|passwd)[\\/]?$|(?:^|system32\\)svchost\.exe$",
-    re.I,
-)
+_VENDORS_SUFFIXES = ("com", "org", "net", "io")
+_TRAITS = (*types_of("fingerprint"), "mutex")
+# Many sound machines share these, so only a list or an accusation makes one an indicator.
+_COMMONPLACE = ("asn", "mac", "user_agent")
+_OPENS_A_LIST = ACCUSING | {Sense.INVENTORY, Sense.DIGEST, Sense.THREAT, Sense.RANSOM}
 
 
-def weigh(mention: Presentation, style: Style) -> Iterator[Evidence]:
-    if mention.within is None:
-        yield from _weigh_whole(mention, style)
-    elif mention.finding.type in _HOSTS and mention.within.type in ("url", "file_path"):
-        for evidence in _weigh_whole(mention._replace(finding=mention.within), style):
-            if VERDICTS[evidence].name == "benign":
-                yield evidence
-            else:
-                yield Evidence.DEFANGED if mention.is_defanged else Evidence.IN_MALICIOUS_URL
+class Weighing(NamedTuple):
+    """All that bears on one mention."""
+
+    mention: Presentation
+    stance: Stance | None
+    listing: Listing | None
+    style: Style
 
 
-def _weigh_whole(mention: Presentation, style: Style) -> Iterator[Evidence]:
-    finding, cue = mention.finding, mention.cue
-    is_cited = finding.type in _CLICKABLE and (
-        mention.section == "references" or cue is Cue.REFERENCE
-    )
-    if cue in (Cue.BENIGN, Cue.IMITATED) and (style.is_report or finding.defanged):
-        yield Evidence.CALLED_BENIGN
-    elif finding.type in _FILES:
-        is_listed = mention.section == "indicators" and mention.is_listed
-        if is_listed and not _SYSTEM_PLACE.search(finding.value):
-            yield Evidence.INDICATOR_SECTION
-    elif finding.defanged:
-        yield from _weigh_defanged(mention, style)
-    elif mention.is_link or is_cited or (finding.type == "url" and _ARTICLE.search(finding.value)):
-        if style.is_report and (is_cited or finding.type == "url"):
-            yield Evidence.REFERENCE
-    elif cue is not Cue.NEUTRAL and not (cue is Cue.VERSION and finding.type == "ipv4"):
-        yield from _weigh_live(mention, style)
-
-
-def _weigh_defanged(mention: Presentation, style: Style) -> Iterator[Evidence]:
+def weigh(weighing: Weighing) -> Iterator[Evidence]:
+    mention, stance, _, style = weighing
     finding = mention.finding
-    is_cited = mention.section == "references" or mention.cue is Cue.REFERENCE
-    if mention.section == "indicators":
+    if stance is Stance.OTHER_DIGITS and finding.type in HASH_TYPES:
+        yield Evidence.OTHER_DIGITS
+    elif sound := _soundness(weighing):
+        yield sound
+    elif is_file(finding):
+        if is_everyday(finding.value):
+            yield Evidence.EVERYDAY_FILE
+        elif mention.is_listed and stance is not Stance.TARGET and _is_in_the_list(weighing):
+            yield Evidence.INDICATOR_SECTION
+    elif style.is_extortion(finding):
+        yield Evidence.RANSOM_CONTACT
+        yield from _weigh_defanged(weighing) if finding.defanged else ()
+    elif finding.defanged:
+        yield from _weigh_defanged(weighing)
+    elif not (stance is Stance.VERSION and finding.type == "ipv4"):
+        yield from _weigh_live(weighing)
+
+
+def _soundness(weighing: Weighing) -> Evidence | None:
+    mention, stance, listing, style = weighing
+    finding = mention.finding
+    if not (style.is_report or finding.defanged or mention.line.section == "indicators"):
+        return None
+    if stance is Stance.CLEARED:
+        return Evidence.CLEARED
+    host, has_path = host_of(finding.type, finding.value)
+    if has_path and listing and listing.standing in OPEN_TO_ALL:
+        return None  # The service is legitimate, whatever somebody put there.
+    if stance is Stance.BENIGN or (has_path and host and _is_vendors(weighing, host)):
+        return Evidence.CALLED_BENIGN
+    if stance is Stance.SERVICE and host and finding.type != "email":
+        is_customers = has_path or host.removeprefix("www.").count(".") > 1
+        return None if is_customers and not _asks_a_service(mention) else Evidence.SHARED_SERVICE
+    return Evidence.IMITATED if stance is Stance.IMITATED and (host or is_file(finding)) else None
+
+
+def _asks_a_service(mention: Presentation) -> bool:
+    nearest = (
+        mention.words("before"),
+        mention.words("after"),
+        *(p.words for p in mention.zones["row"]),
+    )
+    return any(Sense.PROBE in senses_in(words) for words in (*nearest, mention.words("lead")))
+
+
+def _is_vendors(weighing: Weighing, host: str) -> bool:
+    """Legitimate software may come from anywhere. This asks whether it comes from its maker."""
+    mention, stance, listing, _ = weighing
+    words = (*mention.words("lead"), ";", *mention.words("before"), ";", *mention.words("after"))
+    senses = senses_in(words)
+    if Sense.BENIGN not in senses or senses & {Sense.SPOILED, Sense.PRETENCE}:
+        return False
+    if listing:
+        return listing.standing is not Standing.PLACEHOLDER and stance is not Stance.OWNED
+    *_, name, suffix = ["", *host.split(".")]
+    spellings = {*words, *map("".join, pairwise(words))}
+    return (
+        stance not in ACCUSED and suffix in _VENDORS_SUFFIXES and name.replace("-", "") in spellings
+    )
+
+
+def _is_in_the_list(weighing: Weighing) -> bool:
+    """Whether a live value belongs to an indicator section, and not to what comes after it."""
+    mention, stance, _, style = weighing
+    line, kind = mention.line, mention.finding.type
+    if line.section != "indicators" or line.is_in_rule:
+        return False
+    if kind not in (*CLICKABLE_TYPES, *IDENTIFIER_TYPES) and not is_file(mention.finding):
+        return True
+    if not mention.is_listed or (line.is_interrupted and stance not in ACCUSED):
+        return False
+    is_doubtful = (
+        kind == "phone" or kind in HANDLE_TYPES or (style.has_defanged and kind in CLICKABLE_TYPES)
+    )
+    lead = mention.words("lead")
+    is_introduced = not lead or section_opened_by(lead) == "indicators" or bool(line.header)
+    return (
+        not is_doubtful
+        or is_introduced
+        or stance in ACCUSED
+        or bool(senses_in(lead) & _OPENS_A_LIST)
+    )
+
+
+def _is_cited(weighing: Weighing) -> bool:
+    line, stance = weighing.mention.line, weighing.stance
+    is_accused = stance in ACCUSED and weighing.mention.is_listed
+    return stance is Stance.CITED or (line.section in ("references", "footer") and not is_accused)
+
+
+def _weigh_defanged(weighing: Weighing) -> Iterator[Evidence]:
+    mention, stance, _, style = weighing
+    finding = mention.finding
+    if mention.line.section == "indicators":
         yield from (Evidence.DEFANGED, Evidence.INDICATOR_SECTION)
-    elif mention.cue is Cue.MALICIOUS:
+    elif stance in ACCUSED:
         yield from (Evidence.DEFANGED, Evidence.CALLED_MALICIOUS)
-    elif finding.type == "url" and is_cited and _ARTICLE.search(finding.value):
+    elif stance is Stance.TARGET and finding.type == "domain":
+        yield from (Evidence.DEFANGED, Evidence.TARGETED)
+    elif finding.type == "url" and _is_cited(weighing) and ARTICLE.search(finding.value):
         yield Evidence.REFERENCE
-    elif finding.type == "email" and mention.is_spelled_out and not style.is_about_threats:
-        return
-    elif finding.type in ("url", "cidr", *_HOSTS) or (style.is_report and not is_cited):
+    elif finding.type == "email":
+        # People also write "name [at] example [dot] org" to keep spam away.
+        is_shy = mention.is_spelled_out and not style.is_about_threats
+        yield from (
+            () if is_shy or _is_cited(weighing) or not style.is_report else [Evidence.DEFANGED]
+        )
+    elif rule_type(finding.type).is_address or (style.is_report and not _is_cited(weighing)):
         yield Evidence.DEFANGED
 
 
-def _weigh_live(mention: Presentation, style: Style) -> Iterator[Evidence]:
+def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
+    mention, stance, _, style = weighing
     finding = mention.finding
-    if finding.type == "domain" and style.defangs and finding.value.endswith(_FILE_SUFFIXES):
+    is_clickable = finding.type in CLICKABLE_TYPES or finding.type in HANDLE_TYPES
+    is_linked = mention.is_anchor and not mention.is_listed
+    is_article = finding.type == "url" and ARTICLE.search(finding.value)
+    if finding.type in CLICKABLE_TYPES and (_is_cited(weighing) or is_linked or is_article):
+        yield from [Evidence.REFERENCE] if style.is_report else ()
+    elif finding.type == "domain" and style.defangs and finding.value.endswith(_FILE_SUFFIXES):
         return
-    is_clickable = finding.type in _CLICKABLE or finding.type in HANDLE_TYPES
-    if mention.section == "indicators" and (mention.is_listed or not is_clickable):
+    elif _is_in_the_list(weighing):
         yield Evidence.INDICATOR_SECTION
-    elif not style.is_report:
+    elif not style.is_report or (mention.line.is_in_rule and finding.type not in HASH_TYPES):
         return
-    elif mention.cue is Cue.MALICIOUS and not (is_clickable and style.defangs):
-        yield Evidence.CALLED_MALICIOUS
-    elif style.is_about_threats and finding.type in HASH_TYPES:
-        yield Evidence.REPORTED_HASH
-    elif style.is_about_threats and _is_traced(mention, style):
-        yield Evidence.REPORTED_ADDRESS
+    elif stance in ACCUSED and not (is_clickable and style.defangs and not mention.is_listed):
+        is_remote = finding.type in _COMMONPLACE and not mention.is_listed
+        yield from (
+            () if is_remote or mention.line.section == "footer" else [Evidence.CALLED_MALICIOUS]
+        )
+    elif style.is_about_threats:
+        if finding.type in HASH_TYPES:
+            yield Evidence.REPORTED_HASH
+        elif finding.type in _TRAITS:
+            yield Evidence.REPORTED_TRAIT
+        elif _is_traced(weighing):
+            yield Evidence.REPORTED_ADDRESS
 
 
-def _is_traced(mention: Presentation, style: Style) -> bool:
+def _is_traced(weighing: Weighing) -> bool:
+    mention, stance, listing, style = weighing
     finding = mention.finding
-    if finding.type in ("url", "domain") and mention.cue is Cue.INVENTORY:
-        return mention.is_listed and not style.defangs
-    if finding.type == "url":
-        return bool(_PAYLOAD_URL.search(finding.value))
+    if stance is Stance.TARGET or (listing and listing.standing is not Standing.PLACEHOLDER):
+        return False
+    if finding.type == "url" and _PAYLOAD_URL.search(finding.value):
+        return True
+    if finding.type in ("url", "domain"):
+        lead = mention.words("lead")
+        is_inventory = senses_in(lead) - {Sense.COLON} == {Sense.INVENTORY} and len(lead) <= 3
+        return mention.is_listed and is_inventory and not style.defangs
     if finding.type not in ("ipv4", "ipv6") or _VERSION_SHAPE.match(finding.value):
         return False
-    return mention.is_listed or mention.cue is Cue.TRAFFIC
+    is_announced = Sense.INVENTORY in senses_in(mention.words("before")[-2:])
+    return mention.is_listed or is_announced or stance is Stance.TRACED

@@ -1,88 +1,52 @@
-"""How a document presents each mention of a value."""
+"""How a document presents each mention of a value: the passages around it, and what they say."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from threatweave.domain.documents import ParsedText
-from threatweave.domain.entities import Finding
-from threatweave.stages.verdicts.cues import Cue, cue_after, cue_before
-from threatweave.stages.verdicts.sections import Kind, Sections
+from threatweave.domain.doc import Doc
+from threatweave.domain.documents import Span
+from threatweave.domain.entities import HASH_TYPES, Finding
+from threatweave.stages.verdicts.cues import Sense, cues_in
+from threatweave.stages.verdicts.lines import (
+    MaskedLine,
+    Passage,
+    is_file,
+    passage,
+)
+from threatweave.stages.verdicts.phrases import FILE_MARK, VALUE_MARK, Words, reading_length
+from threatweave.text.sentences import split_sentences
 
-_CONTEXT = 240
-_SENTENCE_END = re.compile(
-    r"[。！？.!?](?:(?<=[。！？])|(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)[\"”’*)]*\s)"
-)
-# A line break ends a sentence unless the line was only wrapped.
-_HARD_BREAK = re.compile(r"\n\s*\n|\n(?=\W*[A-ZА-Я\u3400-\u9fff])")
-_LIST_GLUE = re.compile(r"(?:[\W\d_]|\b(?:and|or|port)\b|[和及或与]|以及|端口)*")
-_SMALL_WORD = "(?i:at|on|in|from|to|the|see|visit|our|and|of|by|via|is|are|was|with|for)"
-_FEW_WORDS = rf"(?:\b(?!{_SMALL_WORD}\b)[A-Za-z][\w&/-]{{0,15}}+ ?){{1,3}}"
-_LABEL = re.compile(
-    rf"[\W\d]*+(?:[^\n:：]{{1,24}}[:：]|[\u3400-\u9fff]{{1,4}}|{_FEW_WORDS})?[\W_]*+"
-)
-_WRAPPED = re.compile(rf"\b{_SMALL_WORD} *\Z")
-_SPELLED_OUT = re.compile(r"\b(?:at|dot)\b|[#＃艾]", re.I)
-_CLICKABLE = ("url", "domain", "email")
-_LONGEST_ROW = 200
-_LONGEST_HEADING = 40
+Zone = Literal["before", "after", "column", "row", "stanza", "lead", "closing", "heading"]
+"""Where a passage stands to a value, from the nearest to the farthest."""
+
+_CONTEXT = 320
+_LONGEST_LABEL = 6
+_GLUE = (Sense.COMMA, Sense.CONJUNCTION, Sense.DIGEST, Sense.COLON, Sense.ASIDE)
+_CLAUSE_WORDS = (Sense.LINK, Sense.ACTION, Sense.TRAFFIC, Sense.COPULA, Sense.RELATIVE)
 
 
 class Presentation(NamedTuple):
     finding: Finding
-    section: Kind
-    cue: Cue | None
+    inner: list[Finding]
+    """The values inside it, such as a URL's host."""
+    line: MaskedLine
+    zones: dict[Zone, list[Passage]]
+    """Each has its nearest passage first."""
     is_listed: bool
     """It heads its line or stands in a table, as opposed to prose."""
+    is_anchor: bool
+    """It is the text of a Markdown link."""
     is_spelled_out: bool
-    """Written as "name [at] example [dot] org", which people also do to keep spam away."""
-    is_link: bool
-    """It is the live target of an HTML or Markdown link."""
-    within: Finding | None
-    """The longer value that it is part of, as a host is of a URL."""
+    """Its dots or its at sign are written as words, or as a hash sign."""
 
-    @property
-    def is_defanged(self) -> bool:
-        return self.finding.defanged or bool(self.within and self.within.defanged)
+    def words(self, zone: Zone) -> Words:
+        """Those of the zone's nearest passage."""
+        return self.zones[zone][0].words if self.zones[zone] else ()
 
 
-def read_mentions(parsed: ParsedText, findings: Sequence[Finding]) -> Iterator[Presentation]:
-    """Cues are read only between values, so a word in a URL's path is never one."""
-    text, sections = parsed.text, Sections(parsed)
-    link_starts = [link.start for link in parsed.links]
-    groups = _nested(findings)
-    previous: Presentation | None = None
-    carried: Cue | None = None
-    for place, (outer, *inner) in enumerate(groups):
-        gap_start = previous.finding.end if previous else 0
-        gap_end = groups[place + 1][0].start if place + 1 < len(groups) else len(text)
-        before = text[max(gap_start, outer.start - _CONTEXT) : outer.start]
-        after = text[outer.end : min(gap_end, outer.end + _CONTEXT)]
-        is_listed = _is_listed(before, after, previous)
-        section = sections.enter(outer.start, outer.end)
-        if previous and section != previous.section:
-            carried = None
-        carried = _lead_in(outer, before, is_listed, previous, carried)
-        link = bisect_right(link_starts, outer.start) - 1
-        is_link = before.endswith("](") or (link >= 0 and outer.start < parsed.links[link].end)
-        previous = Presentation(
-            finding=outer,
-            section=section,
-            cue=cue_after(after) or carried,
-            is_listed=is_listed,
-            is_spelled_out=outer.defanged
-            and bool(_SPELLED_OUT.search(text, outer.start, outer.end)),
-            is_link=is_link,
-            within=None,
-        )
-        yield previous
-        for finding in inner:
-            yield previous._replace(finding=finding, within=outer)
-
-
-def _nested(findings: Sequence[Finding]) -> list[list[Finding]]:
+def nested(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Each outermost finding, followed by those inside it."""
     groups: list[list[Finding]] = []
     for finding in sorted(findings, key=lambda finding: (finding.start, -finding.end)):
         if groups and finding.start < groups[-1][0].end:
@@ -92,57 +56,116 @@ def _nested(findings: Sequence[Finding]) -> list[list[Finding]]:
     return groups
 
 
-def _is_listed(before: str, after: str, previous: Presentation | None) -> bool:
-    above, newline, line = before.rpartition("\n")
-    if "\t" in line or "|" in line:
+def is_within(spans: Sequence[Span], finding: Finding) -> bool:
+    """`spans` are in order."""
+    place = bisect_right(spans, finding.start, key=lambda span: span.start) - 1
+    return place >= 0 and finding.start < spans[place].end
+
+
+def read_mentions(
+    doc: Doc, text: str, lines: Sequence[MaskedLine], groups: Sequence[list[Finding]]
+) -> Iterator[Presentation]:
+    """`text` is masked, `lines` have their outline, and `groups` are from `nested`."""
+    # As capitals, the marks can begin a sentence.
+    sentences = split_sentences(text.replace(VALUE_MARK, "V").replace(FILE_MARK, "F"))
+    for line in lines:
+        is_listed = None
+        for run in _runs(text, line, groups[line.values]):
+            whole = Span(run[0][0].start, run[-1][0].end)
+            zones = _zones(text, line, sentences, whole)
+            is_listed = _is_listed(line, zones, is_listed)
+            # A remark in brackets is on the last value alone, or on a file with its hashes.
+            is_shared = zones["after"][0].words[:1] != ("(",)
+            is_shared |= sum(is_file(finding) for finding, *_ in run) == 1
+            for finding, *inner in run:
+                own = zones if is_shared or finding.end == whole.end else zones | {"after": []}
+                own = own if _stanza_describes(finding, line) else own | {"stanza": []}
+                is_anchor = doc.text.startswith("](", finding.end)
+                is_spelled_out = finding.defanged and _is_spelled_out(doc.text, finding)
+                yield Presentation(finding, inner, line, own, is_listed, is_anchor, is_spelled_out)
+
+
+def _is_spelled_out(text: str, finding: Finding) -> bool:
+    written = text[finding.start : finding.end]
+    return "#" in written or sum(map(str.isalpha, written)) > sum(map(str.isalpha, finding.value))
+
+
+def _stanza_describes(finding: Finding, line: MaskedLine) -> bool:
+    """A stanza with a hash is about that file, and not about the addresses in it."""
+    is_on_a_file = any(each.types.intersection(HASH_TYPES) for each in line.stanza)
+    return finding.type in HASH_TYPES or is_file(finding) or not is_on_a_file
+
+
+def _runs(
+    text: str, line: MaskedLine, groups: Sequence[list[Finding]]
+) -> Iterator[list[list[Finding]]]:
+    """The values of "A, B and C" share the words before and after them, as do "F (MD5: H)"."""
+
+    def cell(group: list[Finding]) -> int:
+        return bisect_right(line.cells, group[0].start, key=lambda each: each.start)
+
+    run: list[list[Finding]] = []
+    for group in groups:
+        if run and not (_is_glue(text, run[-1][0], group[0]) and cell(run[-1]) == cell(group)):
+            yield run
+            run = []
+        run.append(group)
+    if run:
+        yield run
+
+
+def _is_glue(text: str, first: Finding, second: Finding) -> bool:
+    words = passage(text, first.end, second.start).words
+    glue = sum(end - start for sense, start, end in cues_in(words) if sense in _GLUE)
+    is_pair = {is_file(first), is_file(second)} == {True, False}
+    return glue + sum(map(str.isdigit, words)) >= len(words) and (is_pair or "-" not in words)
+
+
+def _zones(
+    text: str, line: MaskedLine, sentences: Sequence[Span], run: Span
+) -> dict[Zone, list[Passage]]:
+    column, row, closing = [], [], line.closing
+    start, end, _ = line.passage
+    if line.cells:
+        place = bisect_right(line.cells, run.start, key=lambda cell: cell.start) - 1
+        start, end, _ = line.cells[place]
+        column = list(line.header[place : place + 1])
+        row = line.cells[:place] + line.cells[place + 1 :]
+    else:
+        first, last = (
+            bisect_right(sentences, position, key=lambda span: span.start) - 1
+            for position in (run.start, run.end - 1)
+        )
+        is_wrapped = "\n" in text[max(sentences[first].start, start - _CONTEXT) : start]
+        if is_wrapped:
+            start = sentences[first].start
+        if line.is_prose and not (line.key and run.start - start < _CONTEXT / 8):
+            if sentences[last].end < end and (following := sentences[last + 1 : last + 2]):
+                position = following[0].start
+                closing = [passage(text, position, min(following[0].end, position + _CONTEXT))]
+            start, end = max(start, sentences[first].start), sentences[last].end
+    return {
+        "before": [passage(text, max(start, run.start - _CONTEXT), run.start)],
+        "after": [passage(text, run.end, max(run.end, min(end, run.end + _CONTEXT)))],
+        "column": column,
+        "row": row,
+        "stanza": [each.passage for each in line.stanza if each is not line],
+        "lead": list(line.leads),
+        "closing": closing,
+        "heading": list(line.headings),
+    }
+
+
+def _is_listed(line: MaskedLine, zones: dict[Zone, list[Passage]], earlier: bool | None) -> bool:
+    """`earlier` is the answer for the run before it in its line."""
+    before, after = zones["before"][0].words, zones["after"][0].words
+    if line.cells:
         return True
-    if previous and not newline:
-        return previous.is_listed and len(line) <= 40
-    if not _LABEL.fullmatch(line) or (not line and _WRAPPED.search(above[-10:])):
+    if earlier is not None:
+        return earlier and not line.is_prose
+    is_label = before[-1:] in ((":",), ("-",)) and reading_length(before) <= 2 * _LONGEST_LABEL
+    is_label &= not line.is_prose or before.count("(") == before.count(")")
+    has_clause = any(cue.meaning in _CLAUSE_WORDS for cue in cues_in(before))
+    if not is_label and (has_clause or reading_length(before) > _LONGEST_LABEL / 2):
         return False
-    rest = after.partition("\n")[0]
-    if line.rstrip()[-1:].isalpha() and (rest.startswith("[") or rest.lstrip()[:1].islower()):
-        return False  # "The X is...", as opposed to "MD5 X"
-    return len(rest) <= 60 or not rest.lstrip()[:1].isalpha()
-
-
-def _lead_in(
-    finding: Finding,
-    before: str,
-    is_listed: bool,
-    previous: Presentation | None,
-    carried: Cue | None,
-) -> Cue | None:
-    """The cue before a value: in its own sentence, or the one that opened its list."""
-    if previous and len(before) < _CONTEXT and _LIST_GLUE.fullmatch(before):
-        is_new = _SENTENCE_END.search(before) or (carried is Cue.BENIGN and ":" in before)
-        return carried if is_listed or not is_new else None
-    read = partial(cue_before, is_clickable=finding.type in _CLICKABLE and not finding.defanged)
-    if not is_listed:
-        return read(_last_part(_HARD_BREAK, _last_part(_SENTENCE_END, before)))
-    above, newline, line = before.rpartition("\n")
-    own = read(line)
-    if own not in (None, Cue.TRAFFIC):
-        return own
-    if previous and previous.is_listed and len(before) < _LONGEST_ROW:
-        above = above.partition("\n")[2]  # The rest of the last row is about that row.
-        if not above.strip():
-            return own if carried is None or (carried is Cue.BENIGN and newline) else carried
-    return read(_last_part(_SENTENCE_END, _introduction(above))) or own
-
-
-def _introduction(above: str) -> str:
-    """The last two lines, as far as they are headings, heading rows or end in a colon."""
-    lines = [line for line in above.split("\n") if line.strip(" \t*|-:=`")][-2:]
-    kept: list[str] = []
-    for line in reversed(lines):
-        words = line.strip(" *")
-        is_heading = len(words) <= _LONGEST_HEADING and ": " not in words and words[-1] not in ".。"
-        if not (is_heading or words[-1] in ":：|" or "\t" in words):
-            break
-        kept.insert(0, words)
-    return " ".join(kept)
-
-
-def _last_part(boundary: re.Pattern[str], text: str) -> str:
-    return boundary.split(text)[-1]
+    return is_label or not (line.is_prose and after and after[0].isalpha())

@@ -1,0 +1,63 @@
+"""Asks the bundle's `indicators` model about values, and about the names they may belong to."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from threatweave.domain.entities import HASH_TYPES, Indicated, Role
+from threatweave.serving.bundle import Calibration
+from threatweave.serving.models import Models
+from threatweave.serving.protocol import MAX_BATCH_ROWS
+from threatweave.stages.verdicts.features import FeatureRow, as_tensors
+from threatweave.stages.verdicts.roles import ROLES
+from threatweave.stages.verdicts.ties import Suspect
+
+MODEL = "indicators"
+OUTPUTS = ("malicious", *ROLES, "indicates")
+"""The columns of its answer."""
+Decision = Literal["malicious", "roles", "first name", "further names"]
+"""Each has its calibration, as `indicators/roles`. One name is enough to place a value, so the
+names after the first need a higher chance."""
+JUDGED_TYPES = ("ipv4", "ipv6", "domain", "url", "onion", "email", *HASH_TYPES)
+"""The types that it has labels for. The rules judge the others."""
+
+Logits = dict[str, float]
+
+
+class Thresholds(NamedTuple):
+    """Turns the model's answers into decisions."""
+
+    calibrations: dict[str, Calibration]
+
+    def holds(self, decision: Decision, logit: float) -> bool:
+        calibration = self.calibrations[f"{MODEL}/{decision}"]
+        return calibration(logit) >= calibration.threshold
+
+    def roles(self, logits: Logits, possible: Sequence[Role]) -> tuple[Role, ...]:
+        return tuple(role for role in possible if self.holds("roles", logits[role]))
+
+    def names(self, logits: dict[Suspect, float]) -> tuple[Indicated, ...]:
+        """The most specific first: software, then the actor or the campaign."""
+        ranked = sorted(logits, key=lambda suspect: -logits[suspect])
+        kept = [
+            suspect
+            for place, suspect in enumerate(ranked)
+            if self.holds("further names" if place else "first name", logits[suspect])
+        ]
+        chance = self.calibrations[f"{MODEL}/first name"]
+        kept.sort(key=lambda suspect: suspect.kind != "software")
+        return tuple(suspect.indicated(chance(logits[suspect])) for suspect in kept)
+
+
+class IndicatorModel:
+    def __init__(self, models: Models) -> None:
+        self._runtime = models.runtime
+        self.thresholds = Thresholds(models.bundle.manifest.calibrations)
+
+    def __call__(self, rows: Sequence[FeatureRow]) -> list[Logits]:
+        starts = range(0, len(rows), MAX_BATCH_ROWS)
+        requests = (as_tensors(rows[start : start + MAX_BATCH_ROWS]) for start in starts)
+        return [
+            dict(zip(OUTPUTS, logits, strict=True))
+            for answer in (self._runtime.run(MODEL, requests) if rows else ())
+            for logits in answer["logits"].tolist()
+        ]

@@ -1,0 +1,82 @@
+"""A text as a row of words, and the lexicon's phrases among them.
+
+Each Chinese character is a word, so spaces between the characters change nothing.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+Words = tuple[str, ...]
+Meaning = TypeVar("Meaning")
+
+VALUE_MARK, FILE_MARK = "\ue100", "\ue101"
+"""Stand for a value, so that a word in a URL or a file's name is never a cue."""
+PADDING = "\0"
+"""Fills the rest of a value's place, and that of markup, so that offsets hold."""
+
+_UNSPACED = "\u3040-\u9fff"
+_WORD = re.compile(
+    rf"[{_UNSPACED}{VALUE_MARK}{FILE_MARK}]"
+    rf"|[^\W_{_UNSPACED}]++(?:&[^\W_{_UNSPACED}]*+|['’](?:[st]\b|(?<=s.)))?"
+    r"|[,:;()，：；（）。、|\t—–→←&]|[.!?](?!\S)|<-+|(?<!-)-++>|(?<!\S)(?:-+|//|#)(?!\S)"
+)
+# All punctuation comes down to a pause, a full stop, a colon, brackets, and an "and".
+_PUNCTUATION = {
+    **dict.fromkeys("；。.!?|\t", ";"),
+    **dict.fromkeys(("—", "–", "→", "←", "//", "#"), "-"),
+    "，": ",",
+    "：": ":",
+    "（": "(",
+    "）": ")",
+    "、": "&",
+}
+
+
+def words_of(text: str) -> Words:
+    return tuple(
+        "-" if word[0] in "<-" else _PUNCTUATION.get(word) or word.replace("’", "'")
+        for word in _WORD.findall(text.lower())
+    )
+
+
+def reading_length(words: Iterable[str]) -> float:
+    """In words of a spaced script: a Chinese word has about two characters."""
+    return sum(0.5 if "\u3040" <= word[0] <= "\u9fff" else 1 for word in words)
+
+
+def fenced(words: Iterable[str]) -> str:
+    """A string in which a search for some words can only match whole words."""
+    return "".join([f"<{word}>" for word in words])
+
+
+class PhraseHit(NamedTuple, Generic[Meaning]):
+    meaning: Meaning
+    start: int
+    end: int
+    """Both count words."""
+
+
+class PhraseFinder(Generic[Meaning]):
+    """A star ends a stem. Where phrases overlap, the first and longest wins."""
+
+    def __init__(self, lists: Mapping[Meaning, Iterable[str]]) -> None:
+        entries = {
+            fenced(words)[: -1 if entry.endswith("*") else None]: (meaning, len(words))
+            for meaning, listed in lists.items()
+            for entry in listed
+            if (words := words_of(entry))
+        }
+        self._entries = list(entries.values())
+        self._automaton = AhoCorasick(entries, matchkind=MatchKind.LeftmostLongest)
+
+    def find(self, words: Words) -> list[PhraseHit[Meaning]]:
+        text, hits = fenced(words), []
+        place = position = 0
+        for number, start, _ in self._automaton.find_matches_as_indexes(text):
+            place, position = place + text.count("<", position, start), start
+            meaning, length = self._entries[number]
+            hits.append(PhraseHit(meaning, place, place + length))
+        return hits

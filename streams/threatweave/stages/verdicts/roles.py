@@ -1,0 +1,65 @@
+"""What a malicious address does, by the words nearest to it."""
+
+from functools import cache, lru_cache
+from typing import get_args
+
+from threatweave.domain.entities import Role
+from threatweave.domain.rule_types import rule_type
+from threatweave.lexicons import lexicon
+from threatweave.stages.verdicts.mentions import Presentation, Zone
+from threatweave.stages.verdicts.phrases import VALUE_MARK, PhraseFinder, Words
+from threatweave.stages.verdicts.records import ValueRecord
+
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_OF_A_MAILBOX = ("phishing", "exfiltration")
+_LONGEST_LABEL = 16
+
+
+def possible_roles(entity_type: str) -> tuple[Role, ...]:
+    if entity_type == "email":
+        return tuple(role for role in ROLES if role in _OF_A_MAILBOX)
+    return ROLES if rule_type(entity_type).syntax in ("ip", "host", "url") else ()
+
+
+def role_words(mention: Presentation) -> dict[Zone, list[Role]]:
+    """The roles that each zone names, the nearest to the value first."""
+    found = {}
+    for zone, passages in mention.zones.items():
+        roles: list[Role] = []
+        for each in passages:
+            # Another value's cell or line has that value's role.
+            if zone not in ("row", "stanza") or VALUE_MARK not in each.words:
+                named = named_roles(each.words)
+                roles += named if zone in ("after", "row", "closing") else reversed(named)
+        if roles:
+            found[zone] = list(dict.fromkeys(roles))
+    return found
+
+
+def nearest_role(mention: Presentation) -> Role | None:
+    named = role_words(mention)
+    zones: list[Zone] = ["before"]
+    if mention.is_listed:
+        zones = ["before", "after", "column", "row", "stanza", "lead"]
+    return next((named[zone][0] for zone in zones if zone in named), None)
+
+
+def roles_by_rule(record: ValueRecord) -> tuple[Role, ...]:
+    """Only labels count. Prose names several steps of an attack at once, and needs the model."""
+    found = {
+        nearest_role(each.mention)
+        for each in record.mentions
+        if len(each.mention.words("lead")) <= _LONGEST_LABEL or not each.mention.is_listed
+    }
+    return tuple(role for role in possible_roles(record.key[0]) if role in found)
+
+
+@lru_cache(maxsize=256)
+def named_roles(words: Words) -> tuple[Role, ...]:
+    return tuple(hit.meaning for hit in _finder().find(words))
+
+
+@cache
+def _finder() -> PhraseFinder[Role]:
+    return PhraseFinder({role: lexicon("roles")[role] for role in ROLES})

@@ -1,0 +1,112 @@
+"""Gives each value of the rules a verdict, and each malicious one its roles and its names."""
+
+from collections.abc import Sequence
+
+from threatweave.domain.doc import Doc
+from threatweave.domain.entities import Indicated, Verdict
+from threatweave.knowledge.warning_lists import WarningLists
+from threatweave.serving.models import Models
+from threatweave.stages.verdicts.evidence import Evidence
+from threatweave.stages.verdicts.features import telling_mentions
+from threatweave.stages.verdicts.model import JUDGED_TYPES, MODEL, IndicatorModel, Logits
+from threatweave.stages.verdicts.name_rows import name_rows
+from threatweave.stages.verdicts.records import Records, ValueKey, ValueRecord
+from threatweave.stages.verdicts.roles import possible_roles, roles_by_rule
+from threatweave.stages.verdicts.ties import Suspects
+from threatweave.stages.verdicts.value_rows import ValueRows
+
+_BY_MODEL = Verdict("malicious", "its context reads like an indicator's")
+_NOT_BY_MODEL = Verdict("unknown", "its context does not read like an indicator's")
+_HOST_OF_MALICIOUS = Verdict("malicious", "the host of a malicious URL")
+
+
+class VerdictStage:
+    """With no models, or a bundle that lacks `indicators`, the rules decide alone."""
+
+    def __init__(self, models: Models | None = None) -> None:
+        self._lists = WarningLists()
+        self._model = IndicatorModel(models) if models and MODEL in models.bundle.models else None
+
+    def __call__(self, docs: Sequence[Doc]) -> None:
+        for doc in docs:
+            doc.verdicts = judged(Records(doc, self._lists), self._model)
+
+
+def judged(records: Records, model: IndicatorModel | None) -> dict[ValueKey, Verdict]:
+    """A verdict for each type and value among the findings."""
+    asked = [record for record in records.by_key.values() if model and is_for_the_model(record)]
+    answers = model(list(map(ValueRows(records), asked))) if model and asked else []
+    logits = {record.key: answer for record, answer in zip(asked, answers, strict=True)}
+    verdicts = {
+        key: records.guard.check(
+            *key, _proposed(record, records, model, logits.get(key)), record.charge
+        )
+        for key, record in records.by_key.items()
+    }
+    malicious = [
+        record for key, record in records.by_key.items() if verdicts[key].name == "malicious"
+    ]
+    for record, names in zip(malicious, _names(malicious, records.doc, model), strict=True):
+        if model and record.key in logits:
+            roles = model.thresholds.roles(logits[record.key], possible_roles(record.key[0]))
+        else:
+            roles = roles_by_rule(record)
+        verdicts[record.key] = verdicts[record.key]._replace(roles=roles, indicates=names)
+    for key, record in records.by_key.items():
+        if record.holders:
+            verdicts[key] = _with_its_urls(record, records, verdicts)
+    return verdicts
+
+
+def is_for_the_model(record: ValueRecord) -> bool:
+    return record.key[0] in JUDGED_TYPES and bool(record.mentions)
+
+
+def _proposed(
+    record: ValueRecord, records: Records, model: IndicatorModel | None, logits: Logits | None
+) -> Verdict:
+    """The model learned from reports, so the rules judge a crawled page."""
+    verdict = record.verdict
+    if not (model and logits and records.style.is_report) or record.is_settled:
+        return verdict
+    is_malicious = model.thresholds.holds("malicious", logits["malicious"])
+    if is_malicious == (verdict.name == "malicious"):
+        return verdict
+    return _BY_MODEL if is_malicious else _NOT_BY_MODEL
+
+
+def _names(
+    malicious: list[ValueRecord], doc: Doc, model: IndicatorModel | None
+) -> list[tuple[Indicated, ...]]:
+    if not malicious:
+        return []
+    suspects = Suspects(doc)
+    if model is None:
+        mentions = ([each.mention for each in telling_mentions(record)] for record in malicious)
+        return [suspects.by_rule(each) for each in mentions]
+    rows = [name_rows(record, suspects) for record in malicious]
+    answers = iter(model([row for each in rows for row in each.values()]))
+    return [
+        model.thresholds.names({suspect: next(answers)["indicates"] for suspect in each})
+        for each in rows
+    ]
+
+
+def _with_its_urls(
+    record: ValueRecord, records: Records, verdicts: dict[ValueKey, Verdict]
+) -> Verdict:
+    """A host takes what the document says only of the URLs on it."""
+    own, holders = verdicts[record.key], [verdicts[key] for key in record.holders]
+    malicious = [verdict for verdict in holders if verdict.name == "malicious"]
+    is_sound = record.verdict.name == "benign" and record.strongest is not Evidence.REFERENCE
+    if own.name != "malicious" and not is_sound:
+        benign = (verdict for verdict in holders if verdict.name == "benign")
+        proposed = _HOST_OF_MALICIOUS if malicious else next(benign, own)
+        own = records.guard.check(*record.key, proposed, record.charge._replace(is_accused=False))
+    if own.name != "malicious" or not malicious:
+        return own
+    roles = {role for verdict in malicious for role in verdict.roles}
+    return own._replace(
+        roles=own.roles or tuple(role for role in possible_roles(record.key[0]) if role in roles),
+        indicates=own.indicates or malicious[0].indicates,
+    )

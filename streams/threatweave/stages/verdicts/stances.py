@@ -1,0 +1,144 @@
+"""What each zone around a mention says of it, and which zone has the last word."""
+
+from itertools import takewhile
+
+from threatweave.domain.entities import HASH_TYPES
+from threatweave.stages.verdicts.cues import Sense, cues_in, senses_in
+from threatweave.stages.verdicts.lines import is_file
+from threatweave.stages.verdicts.mentions import Presentation, Zone
+from threatweave.stages.verdicts.outline import is_bare
+from threatweave.stages.verdicts.phrases import VALUE_MARK, Words
+from threatweave.stages.verdicts.scope import (
+    ACCUSED,
+    LONGEST_REACH,
+    Stance,
+    stance_after,
+    stance_before,
+    stance_of_lead,
+    stance_of_note,
+)
+
+Stances = dict[Zone, Stance]
+
+SOUND = frozenset((Stance.CLEARED, Stance.BENIGN, Stance.SERVICE, Stance.IMITATED))
+OWN_ZONES: tuple[Zone, ...] = ("after", "before", "row", "stanza")
+
+# A live link after "phishing" is more often an article about it than the phishing page.
+_REACH_OF_A_LIVE_LINK = 9
+_POINTS_BACK = (Sense.BACK_REFERENCE, Sense.RELATIVE, Sense.DO_NOT_BLOCK)
+_ABOUT_ANOTHER = {
+    *(Sense.OTHER_THING, Sense.BENIGN, Sense.IMITATED, Sense.PRETENCE, Sense.TARGET),
+    *(Sense.LINK, Sense.ACTION, Sense.SERVICE),
+}
+
+
+def stances_of(mention: Presentation, *, is_clickable: bool) -> Stances:
+    before, after = mention.words("before"), mention.words("after")
+    found: dict[Zone, Stance | None] = {
+        "column": stance_of_note(mention.words("column")),
+        "row": _of_row(mention),
+        "stanza": _of_stanza(mention),
+        "closing": _of_closing(mention.words("closing")),
+    }
+    if mention.is_listed:
+        is_label = VALUE_MARK not in before
+        found["before"] = stance_of_lead(before) if is_label and before else stance_before(before)
+        found["after"] = stance_of_note(after)
+    else:
+        reach = _REACH_OF_A_LIVE_LINK if is_clickable else LONGEST_REACH
+        found["before"], found["after"] = stance_before(before, reach), stance_after(after)
+    if mention.is_listed or not before:
+        found["lead"] = _of_leads(mention)
+    return {zone: stance for zone, stance in found.items() if stance}
+
+
+def prevailing(mention: Presentation, stances: Stances) -> Stance | None:
+    """A value's own notes outrank its column and its list, which hold for many values."""
+    if Stance.CLEARED in (stances.get(zone) for zone in (*OWN_ZONES, "column", "closing")):
+        return Stance.CLEARED
+    if stances.get("column") in SOUND:
+        return stances["column"]
+    own = [stances[zone] for zone in OWN_ZONES if zone in stances]
+    if Stance.OTHER_DIGITS in own[:1] and mention.finding.type in HASH_TYPES:
+        return Stance.OTHER_DIGITS
+    ranked = own + [stances[zone] for zone in ("closing", "column", "lead") if zone in stances]
+    if "closing" in stances and not mention.is_listed and "after" not in stances:
+        ranked.insert(0, stances["closing"])
+    stance = next(
+        (each for each in ranked if each in SOUND | ACCUSED), ranked[0] if ranked else None
+    )
+    if stance in SOUND and stance is not Stance.CLEARED and _is_spoiled(mention):
+        return Stance.ACCUSED
+    return Stance.OWNED if stance in ACCUSED and Stance.OWNED in ranked else stance
+
+
+def _is_spoiled(mention: Presentation) -> bool:
+    """A legitimate site that was broken into is the attacker's."""
+    if mention.finding.type in HASH_TYPES or is_file(mention.finding):
+        return False
+    clause = tuple(takewhile(lambda word: word != ",", mention.words("after")))
+    return Sense.SPOILED in senses_in(mention.words("before")) | senses_in(clause)
+
+
+def _of_row(mention: Presentation) -> Stance | None:
+    line = mention.line
+    keys = dict(zip(line.cells, line.header, strict=False))
+    others = [cell for cell in mention.zones["row"] if VALUE_MARK not in cell.words]
+    found = [_of_field(keys[cell].words if cell in keys else (), cell.words) for cell in others]
+    # A note in a row with several addresses does not say which of them is sound.
+    is_alone = len(others) == len(mention.zones["row"]) or mention.finding.type in HASH_TYPES
+    return _weightiest([each for each in found if is_alone or each not in SOUND])
+
+
+def _of_stanza(mention: Presentation) -> Stance | None:
+    notes = {note.start for note in mention.zones["stanza"]}
+    lines = [line for line in mention.line.stanza if line.passage.start in notes]
+    return _weightiest(
+        [_of_field(line.key, line.words[len(line.key) :]) for line in lines if not line.has_value]
+    )
+
+
+def _of_field(key: Words, note: Words) -> Stance | None:
+    """Of a cell under its column's heading, or of the words after a stanza's key."""
+    answer = senses_in(note) - {Sense.COLON, Sense.STOP}
+    if sum(word.isalpha() for word in note) == 1 and len(answer) == 1:
+        # "Malicious: no"
+        if Sense.NEGATION in answer:
+            return stance_of_note((*filter(str.isalpha, note), *key))
+        if answer & {Sense.AFFIRMATIVE, Sense.COPULA}:
+            return stance_of_note(key)
+    stance = stance_of_note(note)
+    if senses_in(key) & _ABOUT_ANOTHER and stance is not Stance.CLEARED:
+        return None
+    return stance if stance in SOUND | ACCUSED | {Stance.OTHER_DIGITS} else None
+
+
+def _weightiest(stances: list[Stance | None]) -> Stance | None:
+    order = (Stance.CLEARED, Stance.OWNED, Stance.BENIGN, Stance.ACCUSED, Stance.SERVICE)
+    return next((stance for stance in order if stance in stances), None)
+
+
+def _of_closing(words: Words) -> Stance | None:
+    """The next sentence counts if it points back: "This domain is legitimate"."""
+    cues = cues_in(words)
+    if not cues or VALUE_MARK in words or words[-1] == ":" or Sense.POINTER in senses_in(words):
+        return None
+    if cues[0].start > 0 or cues[0].meaning not in _POINTS_BACK:
+        return None
+    copula = next((cue for cue in cues if cue.meaning in (Sense.COPULA, Sense.CLEARED)), None)
+    if Sense.DO_NOT_BLOCK in senses_in(words):
+        # "Some of these are shared, so do not block them all" clears none.
+        return Stance.CLEARED if len(words) <= 24 else None
+    return stance_after(words[cues[0].end :]) if copula else None
+
+
+def _of_leads(mention: Presentation) -> Stance | None:
+    """A lead beyond the nearest still accuses, but it only clears past a bare label."""
+    is_direct = True
+    for lead in mention.zones["lead"]:
+        stance = stance_of_lead(lead.words)
+        is_statement = lead.words[-1:] == (";",) and Sense.POINTER not in senses_in(lead.words)
+        if stance and (stance in ACCUSED or (is_direct and not is_statement)):
+            return stance
+        is_direct &= is_bare(lead.words)
+    return None
