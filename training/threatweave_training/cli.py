@@ -8,6 +8,7 @@ import click
 
 from threatweave.cli.main import ReportingGroup
 from threatweave.domain.errors import SetupError
+from threatweave_training.indicators.cli import indicators
 from threatweave_training.linker.cli import conre
 from threatweave_training.terminal import (
     FILE,
@@ -50,6 +51,7 @@ def main() -> None:
 
 main.add_command(threats)
 main.add_command(conre)
+main.add_command(indicators)
 
 
 @main.command()

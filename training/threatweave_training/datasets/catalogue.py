@@ -32,6 +32,7 @@ UPSTREAMS = {
     "attack": Upstream("mitre/cti", "421deacb77191b38bdd1bf63268954e93da91365"),
     "cdtier": Upstream("MuYu-z/CDTier", "c5b992f3843bb9c20f5fc499121dca2d465393ab"),
     "cyner": Upstream("aiforsec/CyNER", "37aff53bd7235605638320e0c06de2fb82847070"),
+    "eset": Upstream("eset/malware-ioc", "f9c1102417f469167bcb40f24e14badeeaf9dc70"),
     "nd-ner": Upstream("XinyanLi2016/ND-NER", "60e6791124b7532a44096f20f0c343d1fae0a2e1"),
     "security-ner-zh": Upstream(
         "fantomek/security_ner", "2516b4190db83ae92a2f1f0301fb69c8f5612648"

@@ -47,12 +47,12 @@ def project(labels: ArticleLabels, doc: Doc, text: str, known: KnownNames) -> Pr
     for name in labels.names:
         traits = {each: each in name.types for each in THREAT_NAME_TYPES}
         traits |= {"is_used": name.name in used, "acts": name.name in acting}
-        for start, end, is_sure in _places(text, _bare_forms(name)):
+        for start, end, is_sure in places_of(text, _bare_forms(name)):
             thing = name.name if is_sure and not name.optional else None
             names.append(Stretch(start, end, "name", thing, traits))
     # A well-known name that has no label was more likely overlooked than rejected.
     doubted = [(hit.start, hit.end) for hit in known.find(text) if not hit.ambiguous]
-    doubted += [(start, end) for start, end, _ in _places(text, labels.asides)]
+    doubted += [(start, end) for start, end, _ in places_of(text, labels.asides)]
     names = _apart([*sorted(names, key=_length, reverse=True), *map(_open_name, doubted)])
     targets = _apart([*names, *sorted(_targets(labels, text), key=_length)])[len(names) :]
     exploited = {r.target.upper() for r in labels.relations if r.type == "exploits"}
@@ -100,7 +100,7 @@ def _bare_forms(name: LabelledName) -> set[str]:
     }
 
 
-def _places(text: str, forms: Iterable[str]) -> Iterator[tuple[int, int, bool]]:
+def places_of(text: str, forms: Iterable[str]) -> Iterator[tuple[int, int, bool]]:
     """Start, end, and whether it is surely the name: `play` need not be `Play`."""
     for form in sorted(forms):
         for match in re.finditer(r"\s{0,3}".join(map(re.escape, form.split())), text, re.I):
@@ -119,7 +119,7 @@ def _targets(labels: ArticleLabels, text: str) -> Iterator[Stretch]:
         given = "location" if traits["is_origin"] else relations[0].target_type
         traits |= {each: each == given for each in TARGET_TYPES if given}
         is_open = all(relation.optional for relation in relations)
-        for start, end, is_sure in _places(text, {f for r in relations for f in r.forms}):
+        for start, end, is_sure in places_of(text, {f for r in relations for f in r.forms}):
             # Headlines capitalise a sector, but `us` is no country.
             if is_sure or end - start > 3:
                 yield Stretch(start, end, "target", None if is_open else target, traits)

@@ -49,6 +49,10 @@ class AnswerKey:
         first, second = (min(self._aliases.set_of(end)) for end in ends)
         return first, "uses" if kind == "delivers" else kind, second
 
+    def first_alias(self, value: str) -> str:
+        """The same for all spellings and aliases of a name."""
+        return min(self._aliases.set_of(self._thing(value)))
+
     def is_name(self, value: str) -> bool | None:
         """None where either answer will do."""
         thing = self._thing(value)

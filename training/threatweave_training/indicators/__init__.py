@@ -1,0 +1,1 @@
+"""Trains and scores `indicators`, the model of verdicts, roles and what a value indicates."""

@@ -1,0 +1,136 @@
+"""Trains the model in folds, sets its thresholds, and adds it to a model repository."""
+
+import random
+import tempfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from rich.console import Console
+
+from threatweave import Enricher
+from threatweave.domain.readings import Floats
+from threatweave.knowledge.warning_lists import WarningLists
+from threatweave.serving.bundle import Bundle, Calibration
+from threatweave.stages.verdicts.features import as_tensors
+from threatweave.stages.verdicts.model import MODEL, OUTPUTS, Decision
+from threatweave.stages.verdicts.records import Records
+from threatweave.stages.verdicts.roles import ROLES
+from threatweave_training.datasets.articles import Article, labelled_articles
+from threatweave_training.export.repository import (
+    copy_weights,
+    publish,
+    refuse_overwriting,
+    seal,
+    write_model,
+)
+from threatweave_training.indicators.material import labelled_reports
+from threatweave_training.indicators.network import IndicatorWeights, fit_weights
+from threatweave_training.indicators.questions import Question, questions
+from threatweave_training.indicators.written import written_articles
+from threatweave_training.scores import fit_calibration
+
+FOLDS = 5
+_LEAST_PRECISION: dict[Decision, float] = {"malicious": 0.94, "roles": 0.84, "first name": 0.88}
+_CHANCE_OF_A_FURTHER_NAME = 0.85
+
+
+class Asked(NamedTuple):
+    question: Question
+    article: Article
+
+    @property
+    def fold(self) -> int:
+        return fold_of(self.article)
+
+
+def fold_of(article: Article) -> int:
+    return zlib.crc32((article.labels.path or article.labels.id).encode()) % FOLDS
+
+
+def learn_indicators(models: Path, out: Path, data_dir: Path, seed: int, console: Console) -> None:
+    """`out` changes only if all went well."""
+    refuse_overwriting(models, out)
+    base = Bundle(models)
+    articles = [
+        *labelled_articles("train", data_dir),
+        *labelled_reports(data_dir),
+        *written_articles(seed),
+    ]
+    asked = list(_asked(articles, seed))
+    console.log(f"{len(asked)} questions from {len(articles)} documents")
+    members, logits = fit_folds(asked, seed)
+    calibrations = base.manifest.calibrations | calibrate(asked, logits)
+    with tempfile.TemporaryDirectory() as name:
+        draft = Path(name) / "models"
+        copy_weights(base, draft)
+        write_model(draft, MODEL, IndicatorWeights.mean(members).graph())
+        seal(draft, replace(base.manifest, calibrations=calibrations))
+        publish(draft, out)
+
+
+def _asked(articles: Iterable[Article], seed: int) -> Iterator[Asked]:
+    enricher, lists, rng = Enricher(rules_only=True), WarningLists(), random.Random(seed)
+    for article in articles:
+        records = Records(enricher.prepare(article.message), lists)
+        yield from (Asked(each, article) for each in questions(records, article.labels, rng))
+
+
+def fit_folds(asked: Sequence[Asked], seed: int) -> tuple[list[IndicatorWeights], Floats]:
+    """A model without each fold, and each question's answer by the model that never saw it."""
+    tensors = as_tensors([each.question.row for each in asked])
+    table = np.array(
+        [[each.question.answers.get(name, np.nan) for name in OUTPUTS] for each in asked],
+        np.float32,
+    )
+    weights = ~np.isnan(table) * np.array([[each.question.emphasis] for each in asked], np.float32)
+    answers, folds = np.nan_to_num(table), np.array([each.fold for each in asked])
+    members, logits = [], np.zeros_like(answers)
+    for fold in range(FOLDS):
+        held = folds == fold
+        taught, unseen = (
+            {name: each[rows] for name, each in tensors.items()} for rows in (~held, held)
+        )
+        members.append(fit_weights(taught, answers[~held], weights[~held], seed + fold))
+        logits[held] = members[-1].logits(unseen)
+    return members, logits
+
+
+class _Trial(NamedTuple):
+    logit: float
+    is_right: bool
+    weight: float
+
+
+def calibrate(asked: Sequence[Asked], logits: Floats) -> dict[str, Calibration]:
+    """On real documents only."""
+    trials: dict[Decision, list[_Trial]] = defaultdict(list)
+    names = defaultdict(list)
+    for (question, article), row in zip(asked, logits.tolist(), strict=True):
+        for output, answer in question.answers.items() if article.part != "written" else ():
+            trial = _Trial(row[OUTPUTS.index(output)], answer, question.weight)
+            if output == "indicates":
+                names[article.labels.id, question.subject].append(trial)
+            elif output in ROLES:
+                trials["roles"].append(trial)
+            elif question.is_decisive:
+                trials["malicious"].append(trial)
+    trials["first name"] = [max(each) for each in names.values()]
+    found = {name: _calibrated(trials[name], least) for name, least in _LEAST_PRECISION.items()}
+    further = [trial for each in names.values() for trial in sorted(each)[:-1]]
+    found["further names"] = replace(_calibrated(further, 0), threshold=_CHANCE_OF_A_FURTHER_NAME)
+    return {f"{MODEL}/{name}": calibration for name, calibration in found.items()}
+
+
+def _calibrated(trials: Sequence[_Trial], least_precision: float) -> Calibration:
+    """With the threshold of the best F1, or a higher one if that is not precise enough."""
+    ranked = sorted(trials, reverse=True)
+    logits, right, weights = (np.array(column) for column in zip(*ranked, strict=True))
+    calibration = fit_calibration(logits.tolist(), right.tolist())
+    precise = np.flatnonzero((right * weights).cumsum() >= least_precision * weights.cumsum())
+    lowest = calibration(logits[precise[-1] if len(precise) else 0])
+    return replace(calibration, threshold=round(max(calibration.threshold, lowest), 4))
