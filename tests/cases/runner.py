@@ -11,14 +11,10 @@ import pytest
 _MESSAGE_FIELDS = ("id", "content", "content_type", "kind")
 
 
-def load_cases(file_name, failing=()):
-    """Parameters for a test. A case whose id is in `failing` has to fail."""
+def load_cases(file_name):
+    """Parameters for a test."""
     lines = Path(__file__).with_name(file_name).read_bytes().splitlines()
-    known_fault = pytest.mark.xfail(strict=True)
-    return [
-        pytest.param(case, id=case["id"], marks=[known_fault] if case["id"] in failing else [])
-        for case in map(json.loads, lines)
-    ]
+    return [pytest.param(case, id=case["id"]) for case in map(json.loads, lines)]
 
 
 def check_case(enricher, case):
