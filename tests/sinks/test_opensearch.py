@@ -143,3 +143,25 @@ def test_killing_either_side_midway_loses_nothing(server, index, stream):
     expected = {f"h{number}.example" for number in range(2000) if number % 4}
     second.wait_for_log("Delivered")
     second.wait_until(lambda: listed() == expected, "all but the withdrawn")
+
+
+def test_a_report_is_found_with_its_malware_and_role_until_an_analyst_clears_it(
+    server, index, stream, tmp_path
+):
+    report = tmp_path / "report.txt"
+    report.write_text("Emotet is back. Emotet calls its C2 server at c2.example[.]net every hour.")
+    stream.variables["DELIVER__OPENSEARCH__INDEX"] = index
+    stream.start_worker(ENRICH__RULES_ONLY=True, EXPORTS__STIX=True)
+    deliver = start_deliver(stream, "opensearch", "--url", server.url)
+
+    assert stream.run("send", report).returncode == 0
+    deliver.wait_for_log("Delivered")
+    [found] = server.search(index)
+    assert matches(server, index, "url.domain", "c2.example.net") == ["C2 of Emotet"]
+    assert (found["threat"]["software"]["id"], found["tags"]) == ("S0367", ["c2"])
+
+    assert stream.run("verdict", "c2.example.net", "benign").returncode == 0
+    deliver.wait_until(lambda: not server.search(index), "the withdrawal")
+    objects = [item for bundle in stream.wait_for("stix", 2) for item in bundle["objects"]]
+    versions = sorted((i["modified"], i["id"], "revoked" in i) for i in objects if "pattern" in i)
+    assert [version[1:] for version in versions] == [(versions[0][1], r) for r in (False, True)]
