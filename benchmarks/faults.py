@@ -1,11 +1,12 @@
-"""The long fault run and the soak, on real workers, a real Triton and a broker. Linux only.
+"""The long fault run and the soak, on real workers, Triton and Apache Kafka. Linux only.
 
-python -m benchmarks.faults run     100 faults over 20,000 documents, against a clean run
+python -m benchmarks.faults run     1,000 faults over 100,000 documents, on three brokers
 python -m benchmarks.faults soak    a large backlog, then 20 minutes of steady load
 python -m benchmarks.faults sizes   time and memory as one document grows
 """
 
 import base64
+import math
 import os
 import random
 import statistics
@@ -17,13 +18,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
+import msgspec
 
 from tests.brokers.cluster import single_broker
-from tests.worker.campaign import Campaign, plan
+from tests.worker.campaign import Campaign, plan, republished_after_commit
 from tests.worker.harness import Stream
 from tests.worker.ledger import Ledger, settle, short_documents, with_bad_messages
+from threatweave import Enricher
 from threatweave.serving.server import LocalTriton
 
+LEAST_PER_FAULT = 30
 PAGE_BYTES = 100_000
 FLAT_GROWTH = 1.05
 
@@ -35,12 +39,7 @@ def fresh_stream() -> Iterator[Stream]:
         tempfile.TemporaryDirectory() as folder,
         Stream(broker, Path(folder), KAFKA__PARTITIONS=4) as stream,
     ):
-        try:
-            yield stream
-        except Exception:
-            for worker in stream.workers[-3:]:
-                click.echo("".join(worker.lines[-40:]), err=True)
-            raise
+        yield stream
 
 
 @click.group(help=__doc__)
@@ -48,41 +47,66 @@ def main() -> None:
     pass
 
 
+class Progress(msgspec.Struct):
+    """What a run saves after each fault."""
+
+    faults: int
+    documents: int
+    seed: int
+    done: int = 0
+    seconds: float = 0
+    checkpoints: list[tuple[list[int], list[int]]] = []
+
+
 @main.command()
-@click.option("--faults", default=100, show_default=True)
-@click.option("--documents", default=20_000, show_default=True)
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--faults", default=1000, show_default=True)
+@click.option("--documents", default=100_000, show_default=True)
 @click.option("--seed", default=1, show_default=True)
-def run(faults: int, documents: int, seed: int) -> None:
-    """Fails unless the faulty run gives the clean run's events, dead letters and clusters."""
-    messages = with_bad_messages(short_documents(documents, seed))
-    reference = clean_run(messages)
-    planned, started = plan(faults, seed), time.monotonic()
+@click.option(
+    "--minutes", default=math.inf, help="Check what has been done so far after this long."
+)
+def run(folder: Path, faults: int, documents: int, seed: int, minutes: float) -> None:
+    """Fails unless the faults leave the events, dead letters and clusters of a clean run.
 
-    def report(fault: str) -> None:
-        click.echo(f"{time.monotonic() - started:6.0f} s  survived {fault}")
-
-    with (
-        fresh_stream() as stream,
-        Campaign(stream, seed, batch_size=32, triton_seconds=20) as campaign,
-    ):
-        campaign.run(planned, messages, report)
-        ledger = settle(stream, messages)
-    ledger.assert_same(reference)
+    FOLDER keeps the brokers' files and the progress, so the same command resumes a run.
+    """
+    saved = folder / "progress.json"
+    progress = Progress(faults, documents, seed)
+    if saved.exists():
+        progress = msgspec.json.decode(saved.read_bytes(), type=Progress)
+    if (progress.faults, progress.documents, progress.seed) != (faults, documents, seed):
+        raise click.UsageError(f"{folder} holds a run with other options")
+    if documents < LEAST_PER_FAULT * faults:
+        raise click.UsageError(f"Each fault needs {LEAST_PER_FAULT} documents to be felt")
+    messages, planned = with_bad_messages(short_documents(documents, seed)), plan(faults, seed)
+    starts = [number * len(messages) // faults for number in range(faults + 1)]
+    with Campaign(folder.resolve(), seed + progress.done) as campaign:
+        campaign.checkpoints[:0] = progress.checkpoints
+        progress.checkpoints = campaign.checkpoints
+        deadline = time.monotonic() + 60 * minutes
+        for number in range(progress.done, faults):
+            started = time.monotonic()
+            campaign.strike(planned[number], messages[starts[number] : starts[number + 1]])
+            took = time.monotonic() - started
+            progress.done, progress.seconds = number + 1, progress.seconds + took
+            saved.with_suffix(".new").write_bytes(msgspec.json.encode(progress))
+            saved.with_suffix(".new").replace(saved)
+            click.echo(f"{progress.done:5} survived {planned[number]} in {took:.0f} s")
+            if time.monotonic() > deadline:
+                break
+        sent = messages[: starts[progress.done]]
+        ledger = settle(campaign.stream, sent)
+        if again := republished_after_commit(campaign.stream, campaign.checkpoints):
+            raise click.ClickException(f"Published again after their commit: {again}")
+    with Enricher() as enricher:
+        ledger.assert_same(Ledger.expected(sent, enricher))
     click.echo(
-        f"{faults} faults {dict(Counter(planned))}\n{documents} documents, "
-        f"{len(ledger.events)} events, none lost, {ledger.duplicates} duplicates, "
-        f"{len(ledger.dead_letters)} dead letters, the clean run's {len(ledger.clusters)} "
-        f"clusters, {time.monotonic() - started:.0f} s"
+        f"{progress.done} of {faults} faults {dict(Counter(planned[: progress.done]))}\n"
+        f"{len(sent)} messages, {len(ledger.events)} events, none lost, {ledger.duplicates} "
+        f"duplicates, none after its commit, {len(ledger.dead_letters)} dead letters, the clean "
+        f"run's {len(ledger.clusters)} clusters, {progress.seconds:.0f} s"
     )
-
-
-def clean_run(messages: list[object]) -> Ledger:
-    with fresh_stream() as stream, LocalTriton() as triton:
-        stream.send(messages)
-        stream.start_worker(ENRICH__TRITON__URL=triton.url, KAFKA__SESSION_SECONDS=60)
-        ledger: Ledger = settle(stream, messages)
-    click.echo(f"The clean run gave {len(ledger.events)} events")
-    return ledger
 
 
 def family(pid: int) -> Iterator[Path]:

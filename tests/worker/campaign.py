@@ -1,199 +1,175 @@
-"""Faults, one after another, on real workers and a real Triton while documents flow."""
+"""Faults, one after another, on three brokers, two workers and Triton, while documents flow."""
 
 import contextlib
-import os
+import json
+import math
 import random
-import resource
-import signal
 import time
+from bisect import bisect_right
+from collections import defaultdict
 
+from confluent_kafka import ConsumerGroupState, KafkaException
+
+from tests.brokers.admin import Admin
+from tests.brokers.cluster import KafkaCluster
 from tests.brokers.relay import Relay
+from tests.worker.faults import FAULTS
+from tests.worker.harness import Stream
 from tests.worker.triton_gateway import TritonGateway
 from threatweave.serving.server import LocalTriton
 
-FAULTS = (
-    "sigkill",
-    "sigterm",
-    "sigterm_all",
-    "join_and_leave",
-    "kill_cluster_writer",
-    "freeze_worker",
-    "agent_exception",
-    "triton_killed",
-    "triton_hung",
-    "triton_errors",
-    "triton_empty",
-    "broker_cut",
-    "refused_delivery",
-    "store_unwritable",
-)
 WORKERS = 2
-SESSION_SECONDS = 6
+BATCH_SIZE = 4
+TRITON_SECONDS = 8
+BROKER_SETTINGS = {
+    "broker.session.timeout.ms": 6000,
+    "broker.heartbeat.interval.ms": 1000,
+    "min.insync.replicas": 2,
+}
 
 
 def plan(count, seed):
     """Every kind in each round, in a seeded order."""
     chance = random.Random(seed)
-    rounds = [chance.sample(FAULTS, len(FAULTS)) for _ in range(count // len(FAULTS) + 1)]
+    rounds = [chance.sample(list(FAULTS), len(FAULTS)) for _ in range(count // len(FAULTS) + 1)]
     return [fault for round_ in rounds for fault in round_][:count]
 
 
 class Campaign(contextlib.ExitStack):
-    """Each fault calls `load` for more input, checks that it was felt, and then ends."""
+    """`folder` keeps the brokers' files, and a later campaign on it carries on from them."""
 
-    def __init__(self, stream, seed, *, batch_size, triton_seconds):
+    def __init__(self, folder, seed):
         super().__init__()
-        self._stream = stream
-        self._batch_size, self._triton_seconds = batch_size, triton_seconds
-        self._chance = random.Random(seed)
-        self._triton = LocalTriton().__enter__()
-        self.callback(lambda: self._triton.__exit__())
-        self._models = self.enter_context(TritonGateway(self._triton.url))
-        self._kafka = self.enter_context(Relay(stream.settings.kafka.brokers))
-        self._workers = []
+        self._folder = folder
+        self.chance = random.Random(seed)
+        self.workers = []
+        self.checkpoints = []
+        """Pairs of the group's commits and, just after, the ends of the documents topic."""
+        self._waiting = []
 
-    def run(self, faults, messages, report=lambda fault: None):
-        share = len(messages) // max(1, len(faults))
-        waiting = list(messages)
+    def __enter__(self):
+        with contextlib.ExitStack() as starting:
+            starting.push(self)
+            cluster = KafkaCluster(3, folder=self._folder, settings=BROKER_SETTINGS)
+            self.cluster = self.enter_context(cluster)
+            self.triton = LocalTriton().__enter__()
+            self.callback(lambda: self.triton.__exit__())
+            self.models = self.enter_context(TritonGateway(self.triton.url))
+            self.network = self.enter_context(Relay(cluster.address))
+            stream = Stream(cluster.address, self._folder, name="faults", KAFKA__PARTITIONS=3)
+            self.stream = self.enter_context(stream)
+            # An earlier campaign may have been killed in a refusal.
+            stream.admin.allow_everything()
+            self._heal()
+            starting.pop_all()
+        return self
 
-        def load():
-            self._stream.send(waiting[:share])
-            del waiting[:share]
+    def strike(self, fault, messages):
+        """Sends all of the messages, some during the fault and the rest during the recovery."""
+        self._waiting = list(messages)
+        FAULTS[fault](self)
+        self.load(share=1)
+        self._heal()
 
-        for fault in faults:
-            self._restore_workers()
-            getattr(self, fault)(load)
-            report(fault)
-        self._stream.send(waiting)
-        self._restore_workers()
-
-    def _start_worker(self):
-        worker = self._stream.start_worker(
-            faulty=True,
-            KAFKA__BROKERS=self._kafka.address,
-            KAFKA__SESSION_SECONDS=SESSION_SECONDS,
-            ENRICH__TRITON__URL=self._models.url,
-            ENRICH__TRITON__TIMEOUT_SECONDS=self._triton_seconds,
-            WORKER__BATCH_SIZE=self._batch_size,
-        )
-        self._workers.append(worker)
-        return worker
-
-    def _restore_workers(self):
-        while len(self._workers) < WORKERS:
-            self._start_worker()
-        assert self._triton.process.poll() is None, self._triton.log_tail()
-        for worker in self._workers:
+    def _heal(self):
+        while len(self.workers) < WORKERS:
+            self.start_worker()
+        self.stream.admin.wait_in_sync()
+        self.wait_for_members(WORKERS)
+        self.stream.wait_for_commits()
+        for worker in self.workers:
             worker.wait_ready()
+        assert self.triton.process.poll() is None, self.triton.log_tail()
+        self._checkpoint()
 
-    def _mid_flow(self, load):
-        """Returns at a random moment soon after the new input has begun to come out."""
-        before = len(self._stream.messages("entities"))
-        load()
-        self._stream.wait_for_messages("entities", before + 1)
-        time.sleep(self._chance.uniform(0, 0.3))
+    def _checkpoint(self):
+        self.checkpoints.append((self.stream.commits("reports"), self.stream.ends("documents")))
 
-    def _take(self, worker=None):
-        worker = worker or self._chance.choice(self._workers)
-        self._workers.remove(worker)
+    def load(self, share=2 / 3, partition=-1):
+        """Sends that share of the messages that are left for this fault."""
+        count = math.ceil(share * len(self._waiting))
+        self.stream.send(self._waiting[:count], partition=partition)
+        del self._waiting[:count]
+
+    def mid_flow(self):
+        """Returns at a random moment soon after new input has begun to come out."""
+        before = self.stream.ends("entities")
+        self.load()
+        self.stream.wait_until(lambda: self.stream.ends("entities") != before, "new entities")
+        time.sleep(self.chance.uniform(0, 0.3))
+
+    def start_worker(self):
+        worker = self.stream.start_worker(
+            faulty=True,
+            KAFKA__BROKERS=self.network.address,
+            ENRICH__TRITON__URL=self.models.url,
+            ENRICH__TRITON__TIMEOUT_SECONDS=TRITON_SECONDS,
+            WORKER__BATCH_SIZE=BATCH_SIZE,
+        )
+        self.workers.append(worker)
         return worker
 
-    def _cluster_writer(self):
+    def any_worker(self):
+        return self.chance.choice(self.workers)
+
+    def cluster_writer(self):
         def find():
-            return [w for w in self._workers if w.metric("threatweave_cluster_writer")]
+            return [w for w in self.workers if w.metric("threatweave_cluster_writer")]
 
-        return self._stream.wait_until(find, "a cluster writer")[0]
+        return self.stream.wait_until(find, "a cluster writer")[0]
 
-    def _wait_unready(self, cause):
-        def felt():
-            return any(cause in worker.get("/readyz")[1] for worker in self._workers)
+    def kill(self, worker):
+        worker.kill()
+        self.bury(worker)
 
-        self._stream.wait_until(felt, f"readiness to go off for {cause}")
-        assert all(worker.get("/healthz")[0] == 200 for worker in self._workers)
-
-    def sigkill(self, load):
-        self._mid_flow(load)
-        self._take().kill()
-
-    def sigterm(self, load):
-        self._mid_flow(load)
-        assert self._take().stop() == 0
-
-    def sigterm_all(self, load):
-        self._mid_flow(load)
-        for worker in self._workers:
+    def stop(self, *workers):
+        for worker in workers:
             worker.process.terminate()
-        while self._workers:
-            assert self._take().wait() == 0
+        assert [worker.wait() for worker in workers] == [0] * len(workers)
+        self.bury(*workers)
 
-    def join_and_leave(self, load):
-        self._start_worker().wait_for_log("Joining")
-        self._mid_flow(load)
-        self._workers[-1].wait_ready()
-        assert self._take(self._workers[0]).stop() == 0
+    def bury(self, *workers):
+        """What is committed as a worker ends must never come again."""
+        self.workers = [worker for worker in self.workers if worker not in workers]
+        self._checkpoint()
 
-    def kill_cluster_writer(self, load):
-        writer = self._cluster_writer()
-        self._mid_flow(load)
-        self._take(writer).kill()
+    def wait_for_members(self, count):
+        name = self.stream.settings.kafka.group
 
-    def freeze_worker(self, load):
-        """The writer loses its partitions and its role, then wakes with work in hand."""
-        writer = self._cluster_writer()
-        self._mid_flow(load)
-        writer.process.send_signal(signal.SIGSTOP)
-        time.sleep(SESSION_SECONDS + 3)
-        writer.process.send_signal(signal.SIGCONT)
+        def is_stable():
+            assert all(worker.running for worker in self.workers), "a worker has ended"
+            with contextlib.suppress(KafkaException):
+                # A client that has asked before would not notice that the coordinator has moved.
+                admin = Admin(self.cluster.address)
+                group = admin.describe_consumer_groups([name], request_timeout=5)[name].result()
+                return (group.state, len(group.members)) == (ConsumerGroupState.STABLE, count)
 
-    def agent_exception(self, load):
-        worker = self._take()
-        worker.process.send_signal(signal.SIGUSR1)
-        worker.wait_for_log("Armed")
-        load()
-        assert worker.wait() == 1
+        self.stream.wait_until(is_stable, f"a group of {count}")
 
-    def triton_killed(self, load):
-        self._mid_flow(load)
-        os.killpg(self._triton.process.pid, signal.SIGKILL)
-        self._triton.__exit__()
-        self._wait_unready("models")
-        self._triton.__enter__()
+    def wait_unready(self, cause):
+        def felt():
+            return any(cause in worker.get("/readyz")[1] for worker in self.workers)
 
-    def _spoil_inference(self, fault, load):
-        self._models.fault = fault
-        load()
-        self._wait_unready("inference")
-        self._models.fault = None
+        self.stream.wait_until(felt, f"readiness to go off for {cause}")
+        assert all(worker.get("/healthz")[0] == 200 for worker in self.workers)
 
-    def triton_hung(self, load):
-        self._spoil_inference("hang", load)
 
-    def triton_errors(self, load):
-        self._spoil_inference("errors", load)
+def republished_after_commit(stream, checkpoints):
+    """The ids of documents that were published again after a checkpoint had them committed."""
+    inputs = defaultdict(list)
+    for message in stream.catch_up("reports"):
+        inputs[message.key()].append((message.partition(), message.offset()))
 
-    def triton_empty(self, load):
-        self._spoil_inference("empty", load)
+    def at(offsets, partition):
+        return offsets[partition] if partition < len(offsets) else 0
 
-    def broker_cut(self, load):
-        self._mid_flow(load)
-        self._kafka.cut()
-        self._wait_unready("kafka")
-        self._kafka.mend()
-
-    def refused_delivery(self, load):
-        topic = self._chance.choice(["entities", "documents", "evidence"])
-        with self._stream.refusing(topic):
-            load()
-            self._wait_unready("publishing")
-
-    def store_unwritable(self, load):
-        """A file size limit of 0 fails every write, as a full disk does, even for root."""
-        self._cluster_writer()
-        for worker in self._workers:
-            resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
-        load()
-        self._wait_unready("clusters")
-        for worker in self._workers:
-            resource.prlimit(
-                worker.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2
-            )
+    again = []
+    for event in stream.catch_up("documents"):
+        passed = bisect_right(
+            checkpoints, event.offset(), key=lambda pair: at(pair[1], event.partition())
+        )
+        commits = checkpoints[passed - 1][0] if passed else []
+        name = json.loads(event.value())["document"]["id"]
+        if all(offset < at(commits, partition) for partition, offset in inputs[name.encode()]):
+            again.append(name)
+    return again

@@ -13,7 +13,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from unittest import mock
 
-from confluent_kafka import OFFSET_BEGINNING, KafkaException
+from confluent_kafka import OFFSET_BEGINNING, KafkaException, TopicPartition
+from confluent_kafka.admin import OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.brokers.admin import Admin
@@ -97,11 +98,13 @@ class WorkerProcess:
 class Stream:
     """Keyword settings are variables without their prefix: `ENRICH__RULES_ONLY=True`.
 
-    Topics go by their names in the settings: `entities`, `dead_letters`.
+    Topics go by their names in the settings: `entities`, `dead_letters`. They are deleted at the
+    end, unless the stream has a `name` by which a later one can find them.
     """
 
-    def __init__(self, broker, folder, **variables):
-        name = f"test-{uuid.uuid4().hex[:8]}"
+    def __init__(self, broker, folder, *, name=None, **variables):
+        self._is_kept = name is not None
+        name = name or f"test-{uuid.uuid4().hex[:8]}"
         self.folder = folder
         self.variables = {
             "KAFKA__BROKERS": broker,
@@ -136,7 +139,8 @@ class Stream:
             for worker in self.workers[-LOGS_SHOWN:]:
                 print(worker.log)
         self._consumer.close()
-        wait(self.admin.delete_topics(self._made).values(), DEADLINE_SECONDS)
+        if not self._is_kept:
+            wait(self.admin.delete_topics(self._made).values(), DEADLINE_SECONDS)
 
     def environment(self, **variables):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("THREATWEAVE_")}
@@ -177,18 +181,23 @@ class Stream:
     def messages(self, topic):
         """The confluent-kafka messages that have arrived so far."""
         name = self.topic(topic)
-        if name not in self._following:
-            self._following.add(name)
-            partitions = partitions_of(self._consumer, [name], OFFSET_BEGINNING)
-            self._consumer.incremental_assign(partitions)
+        if name not in self._messages:
+            self._follow(name)
         while arrived := self._consumer.consume(1000, 0):
             for message in arrived:
                 assert not message.error(), message.error()
                 self._messages[message.topic()].append(message)
         return self._messages[name]
 
+    def _follow(self, name):
+        for partition in partitions_of(self._consumer, [name], OFFSET_BEGINNING):
+            if (name, partition.partition) not in self._following:
+                self._following.add((name, partition.partition))
+                self._consumer.incremental_assign([partition])
+
     def catch_up(self, topic):
         """All that the topic holds now."""
+        self._follow(self.topic(topic))
         with closing(reader(self.settings.kafka, **{"enable.partition.eof": True})) as consumer:
             partitions = partitions_of(consumer, [self.topic(topic)], OFFSET_BEGINNING)
             count = sum(1 for _ in read_to_end(consumer, partitions))
@@ -227,11 +236,33 @@ class Stream:
 
     def committed(self):
         """How many offsets of the input topics the group has committed."""
+        return sum(self.commits("reports") + self.commits("pages"))
 
-        def ask():
-            # The coordinator may be on the move.
+    def commits(self, topic):
+        """The group's offset in each partition."""
+        return self._offsets(topic, lambda places: self._consumer.committed(places, 10))
+
+    def ends(self, topic):
+        """The next offset of each partition."""
+
+        def ask(places):
+            answers = self.admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()))
+            by_number = {place.partition: answer for place, answer in answers.items()}
+            return [by_number[place.partition].result() for place in places]
+
+        return self._offsets(topic, ask)
+
+    def _offsets(self, topic, ask):
+        def answer():
+            # Leaders and coordinators may be on the move.
             with suppress(KafkaException):
-                inputs = partitions_of(self._consumer, list(self.settings.topics.inputs), 0)
-                return self._consumer.committed(inputs, 60)
+                count = len(self.admin.partitions(self.topic(topic)))
+                return ask([TopicPartition(self.topic(topic), number) for number in range(count)])
 
-        return sum(max(0, at.offset) for at in wait_until(ask, "the group's offsets"))
+        return [max(0, place.offset) for place in wait_until(answer, f"the offsets of {topic}")]
+
+    def wait_for_commits(self):
+        """Until the group has committed all input, for as long as it gets on."""
+        total = sum(self.ends("reports") + self.ends("pages"))
+        while (done := self.committed()) < total:
+            self.wait_until(lambda done=done: self.committed() > done, "the next commit")

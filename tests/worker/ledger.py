@@ -81,8 +81,7 @@ class Ledger(NamedTuple):
 
 def settle(stream, messages):
     """Waits for the last commit, checks that every input is accounted for, returns the ledger."""
-    while (done := stream.committed()) < len(messages):
-        stream.wait_until(lambda done=done: stream.committed() > done, "the next commit")
+    stream.wait_for_commits()
     for topic in (*OUTPUTS, "dead_letters"):
         stream.catch_up(topic)
     clusters = clusters_of(message.value() for message in stream.catch_up("evidence"))

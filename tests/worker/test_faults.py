@@ -1,15 +1,27 @@
-from tests.worker.campaign import FAULTS, Campaign, plan
+import pytest
+
+from tests.worker.campaign import Campaign, plan, republished_after_commit
+from tests.worker.faults import FAULTS
 from tests.worker.ledger import Ledger, settle, short_documents, with_bad_messages
 from threatweave import Enricher
 
 SEED = 6
+DOCUMENTS_PER_FAULT = 36
 
 
-def test_no_kind_of_fault_loses_an_event_or_changes_a_cluster(stream):
-    messages = with_bad_messages(short_documents(30 * len(FAULTS), SEED))
-    expected = Ledger.expected(messages, Enricher())
-    assert expected.clusters
+@pytest.mark.kafka
+def test_no_kind_of_fault_loses_an_event_changes_a_cluster_or_undoes_a_commit(tmp_path):
+    messages = []
+    with Campaign(tmp_path, SEED) as campaign:
+        for number, fault in enumerate(plan(len(FAULTS), SEED)):
+            print(fault)
+            first = number * DOCUMENTS_PER_FAULT
+            share = with_bad_messages(short_documents(DOCUMENTS_PER_FAULT, first, first=first))
+            campaign.strike(fault, share)
+            messages += share
+        ledger = settle(campaign.stream, messages)
+        assert republished_after_commit(campaign.stream, campaign.checkpoints) == []
 
-    with Campaign(stream, SEED, batch_size=4, triton_seconds=8) as campaign:
-        campaign.run(plan(len(FAULTS), SEED), messages)
-        settle(stream, messages).assert_same(expected)
+    with Enricher() as enricher:
+        ledger.assert_same(Ledger.expected(messages, enricher))
+    assert ledger.clusters

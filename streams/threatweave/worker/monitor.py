@@ -45,6 +45,9 @@ class LagMeter:
             if not places:
                 client.list_topics(timeout=REQUEST_SECONDS)
                 return
+            for topic in {topic for topic, _ in places}:
+                # Or the client would go on asking a partition's former leader.
+                client.list_topics(topic, timeout=REQUEST_SECONDS)
             for at in client.committed([TopicPartition(*p) for p in places], REQUEST_SECONDS):
                 first, end = client.get_watermark_offsets(at, REQUEST_SECONDS)
                 self._lag.labels(at.topic, at.partition).set(max(0, end - max(at.offset, first)))
