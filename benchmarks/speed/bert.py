@@ -11,7 +11,7 @@ from onnx import TensorProto
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from threatweave.processes.machine import usable_cores
-from threatweave.serving.pool import OrderedPool
+from threatweave.serving.ordered_calls import OrderedPool
 from threatweave.serving.sessions import Session
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.models.encoder import pretrained_encoder

@@ -25,7 +25,7 @@ from threatweave.processes.machine import usable_cores
 from threatweave.serving import in_process
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.caching import row_keys
-from threatweave.serving.pool import OrderedPool
+from threatweave.serving.ordered_calls import OrderedPool
 from threatweave.serving.protocol import ENCODER, Tensors
 from threatweave.serving.sessions import Session
 from threatweave.text.windows import PAD_ID

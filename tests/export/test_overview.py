@@ -17,8 +17,8 @@ from tests.export.builders import (
 )
 from threatweave.cli.render import TableSink
 from threatweave.export.diagram import Diagram
+from threatweave.export.display import description_of
 from threatweave.export.overview import Overview
-from threatweave.export.wording import description_of
 
 
 def overview_of(report):

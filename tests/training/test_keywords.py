@@ -16,8 +16,8 @@ from threatweave_training.export.graphs import trace
 from threatweave_training.export.keywords import with_keywords
 from threatweave_training.labels import LabelSpace
 from threatweave_training.models.keywords import fit_keywords
-from threatweave_training.recipe import Source
-from threatweave_training.targets import Row
+from threatweave_training.recipe import SourceRecipe
+from threatweave_training.targets import TrainingRow
 
 WORDS = ["dog", "Dog", "bites", "man", "rare", "rain"]
 TOKENIZER = Tokenizer(models.WordLevel({w: n for n, w in enumerate([*SPECIAL_PIECES, *WORDS])}))
@@ -31,7 +31,7 @@ def window(text):
 
 
 def fitted(*examples):
-    rows = [Row(window(example.text), example, Source()) for example in examples]
+    rows = [TrainingRow(window(example.text), example, SourceRecipe()) for example in examples]
     keywords = fit_keywords(rows, TOKENIZER, SPACE)
     model = trace(nn.Tanh(), {"hidden": np.ones((1, 3), np.float32)}, {"logits": np.ones((1, 3))})
     session = Session(with_keywords(model, keywords, WEIGHT).SerializeToString())

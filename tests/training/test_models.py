@@ -27,7 +27,7 @@ from threatweave_training.recipe import (
     TaggerRecipe,
 )
 from threatweave_training.scores import Counts, f1_gap_interval, multi_label_scores
-from threatweave_training.targets import OpenTypeCosts, Row
+from threatweave_training.targets import OpenTypeCosts, TrainingRow
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def row(text, **fields):
     """A token for each character."""
     places = np.arange(len(text), dtype=np.int32)
     (window,) = cut_windows(places + 10, np.column_stack([places, places + 1]))
-    return Row(window, Example(text=text, **fields), None)
+    return TrainingRow(window, Example(text=text, **fields), None)
 
 
 @pytest.mark.parametrize("name", ["encoder", "albert", "word_pieces"])

@@ -25,7 +25,7 @@ from threatweave_training.models.crf import Crf
 from threatweave_training.recipe import load_recipe
 from threatweave_training.sampling import swap_names
 from threatweave_training.scores import fit_calibration
-from threatweave_training.targets import Row, allowed_tags
+from threatweave_training.targets import TrainingRow, allowed_tags
 
 
 def test_the_crf_loss_sums_over_every_allowed_path():
@@ -45,7 +45,7 @@ def test_the_crf_loss_sums_over_every_allowed_path():
 def test_types_that_a_corpus_leaves_out_stay_open():
     example = Example(text="a b c", spans=((LabelledSpan(2, 5, ("x",))),), complete_types={"x"})
     (window,) = cut_windows(np.array([7, 8, 9]), np.array([[0, 1], [2, 3], [4, 5]]))
-    allowed = allowed_tags(Row(window, example, None), ["x", "y"], steps=3)
+    allowed = allowed_tags(TrainingRow(window, example, None), ["x", "y"], steps=3)
     assert [np.flatnonzero(tags).tolist() for tags in allowed] == [[0, 3, 4], [1], [2]]
 
 

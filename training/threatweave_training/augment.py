@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from torch import Tensor, nn
 
 from threatweave.text.windows import SPECIAL_PIECES, cut_windows
-from threatweave_training.targets import Row
+from threatweave_training.targets import TrainingRow
 
 _ALTERED_SHARE = 0.1
 
@@ -32,7 +32,9 @@ def alter(ids: list[int], synonym: Callable[[int], int], rng: random.Random) -> 
     return ids
 
 
-def with_altered_copies(rows: Sequence[Row], table: Tensor, copies: int) -> list[Row]:
+def with_altered_copies(
+    rows: Sequence[TrainingRow], table: Tensor, copies: int
+) -> list[TrainingRow]:
     """A label is rare below the median count. A piece's synonym is its nearest in `table`."""
     directions = nn.functional.normalize(table.cpu())
 
@@ -53,5 +55,5 @@ def with_altered_copies(rows: Sequence[Row], table: Tensor, copies: int) -> list
             for _ in range(copies):
                 ids = np.array(alter(window.ids[1:-1].tolist(), synonym, rng), dtype=np.int32)
                 copy = next(cut_windows(ids, np.zeros((len(ids), 2), dtype=np.int32)))
-                added.append(Row(copy, untagged, source))
+                added.append(TrainingRow(copy, untagged, source))
     return [*rows, *added]

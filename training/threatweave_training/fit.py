@@ -11,14 +11,14 @@ from rich.progress import track
 from torch import Tensor, nn
 
 from threatweave.domain.readings import Ints
-from threatweave.serving.pool import OrderedPool
+from threatweave.serving.ordered_calls import OrderedPool
 from threatweave.serving.sessions import Session
 from threatweave.text.windows import BATCH_TOKENS, batches
 from threatweave_training.export.reader import int8_encoder, sample_windows
 from threatweave_training.models.pruning import cut_feed_forward
 from threatweave_training.models.transformer import Transformer
 from threatweave_training.run import Run
-from threatweave_training.targets import OpenTypeCosts, Row, make_batch, training_device
+from threatweave_training.targets import OpenTypeCosts, TrainingRow, make_batch, training_device
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
 _TYPICAL_SENTENCE = 32
@@ -40,7 +40,9 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def _remembered(encoder: Session, rows: list[Row], console: Console) -> Callable[[Ints], Tensor]:
+def _remembered(
+    encoder: Session, rows: list[TrainingRow], console: Console
+) -> Callable[[Ints], Tensor]:
     distinct = list({row.window.ids.tobytes(): row.window.ids for row in rows}.values())
     groups = [input_ids for _, input_ids in batches(distinct, BATCH_TOKENS)]
     answers = OrderedPool(torch.get_num_threads()).map(encoder, ({"input_ids": g} for g in groups))

@@ -11,7 +11,7 @@ from threatweave_training.recipe import (
     KeywordRecipe,
     Recipe,
     Schedule,
-    Source,
+    SourceRecipe,
     Stage,
     TaggerRecipe,
 )
@@ -28,7 +28,7 @@ def own_recipe(files: Sequence[Path], models: Path, seed: int, passes: int | Non
     if not (types or has_labels):
         raise SetupError("the files mark no name and give no label")
     wanted = _CHARACTERS_TO_SEE // sum(len(example.text) for example in examples)
-    source = Source(passes=passes or min(max(wanted, _LEAST_PASSES), _MOST_PASSES))
+    source = SourceRecipe(passes=passes or min(max(wanted, _LEAST_PASSES), _MOST_PASSES))
     tagger = TaggerRecipe(
         name=f"{OWN_SCHEME}_names", types=tuple(types), recurrent="bilstm", width=192, dev=names
     )
@@ -36,7 +36,9 @@ def own_recipe(files: Sequence[Path], models: Path, seed: int, passes: int | Non
         encoder=EncoderRecipe(pretrained=str(models.absolute())),
         taggers=(tagger,) if types else (),
         classifier=ClassifierRecipe(dev=names) if has_labels else None,
-        keywords=KeywordRecipe(sources=dict.fromkeys(names, Source())) if has_labels else None,
+        keywords=KeywordRecipe(sources=dict.fromkeys(names, SourceRecipe()))
+        if has_labels
+        else None,
         schedule=Schedule(seed=seed),
         stages=(Stage(sources=dict.fromkeys(names, source), head_learning_rate=3e-3),),
     )

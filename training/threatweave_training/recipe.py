@@ -20,11 +20,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 _Kind = TypeVar("_Kind")
 
 
-class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class RecipePart(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class EncoderRecipe(Section, frozen=True):
+class EncoderRecipe(RecipePart, frozen=True):
     pretrained: str
     """A BERT or ALBERT model, by its hub name or folder; or a model repository to add heads to."""
     layers: Annotated[int, Meta(ge=0)] | None = None
@@ -37,12 +37,12 @@ class EncoderRecipe(Section, frozen=True):
             raise ValueError("`characters` needs `layers = 0`")
 
 
-class Focal(Section, frozen=True):
+class Focal(RecipePart, frozen=True):
     alpha: Share
     gamma: float
 
 
-class TaggerRecipe(Section, frozen=True):
+class TaggerRecipe(RecipePart, frozen=True):
     name: str
     types: tuple[str, ...]
     recurrent: Literal["bilstm", "lstm", "bigru", "none"]
@@ -53,7 +53,7 @@ class TaggerRecipe(Section, frozen=True):
     """The corpora whose dev splits set the calibration and the threshold."""
 
 
-class ClassifierRecipe(Section, frozen=True):
+class ClassifierRecipe(RecipePart, frozen=True):
     head: Literal["textcnn", "dense", "binary"] = "textcnn"
     width: Count = 192
     filters: Count = 160
@@ -65,14 +65,14 @@ class ClassifierRecipe(Section, frozen=True):
     dev: tuple[str, ...] = ()
 
 
-class Teacher(Section, frozen=True):
+class Teacher(RecipePart, frozen=True):
     models: str
     """A model repository."""
     corpus: str
     """What it learned from."""
 
 
-class Source(Section, frozen=True):
+class SourceRecipe(RecipePart, frozen=True):
     passes: Annotated[float, Meta(gt=0)] = 1.0
     empty_share: Share = 1.0
     """The share of sentences with nothing marked that a pass keeps."""
@@ -86,7 +86,7 @@ class Source(Section, frozen=True):
     """Marks the names, in a corpus that has none."""
 
 
-class OpenTypes(Section, frozen=True):
+class OpenTypes(RecipePart, frozen=True):
     """Without a cost, rarely labelled types spread over the corpora that never mark them."""
 
     cost: float
@@ -95,8 +95,8 @@ class OpenTypes(Section, frozen=True):
     """Well-labelled types, which cost a fifth of that."""
 
 
-class Stage(Section, frozen=True):
-    sources: Annotated[dict[str, Source], Meta(min_length=1)]
+class Stage(RecipePart, frozen=True):
+    sources: Annotated[dict[str, SourceRecipe], Meta(min_length=1)]
     """By a corpus's name, or the path of a BIO or JSON Lines file."""
     head_learning_rate: float
     encoder_learning_rate: float = 0.0
@@ -108,15 +108,15 @@ class Stage(Section, frozen=True):
     open_types: OpenTypes | None = None
 
 
-class KeywordRecipe(Section, frozen=True):
-    sources: Annotated[dict[str, Source], Meta(min_length=1)]
+class KeywordRecipe(RecipePart, frozen=True):
+    sources: Annotated[dict[str, SourceRecipe], Meta(min_length=1)]
     weight: float = 6.0
     """Of an SVM's margin, against the classifier's logit."""
     common_in: str | None = None
     """A corpus of whole documents. The labels that many of them have get a head start."""
 
 
-class Schedule(Section, frozen=True):
+class Schedule(RecipePart, frozen=True):
     seed: int = 1
     batch_tokens: Count = 640
     warmup_share: Annotated[float, Meta(gt=0, lt=1)] = 0.05
@@ -127,7 +127,7 @@ class Schedule(Section, frozen=True):
         return min(done / self.warmup_share, (1 - done) / (1 - self.warmup_share))
 
 
-class Recipe(Section, frozen=True):
+class Recipe(RecipePart, frozen=True):
     encoder: EncoderRecipe
     stages: Annotated[tuple[Stage, ...], Meta(min_length=1)]
     taggers: tuple[TaggerRecipe, ...] = ()

@@ -25,9 +25,9 @@ from threatweave_training.models.encoder import (
     pretrained_encoder,
 )
 from threatweave_training.models.heads import Heads
-from threatweave_training.recipe import Recipe, Source
+from threatweave_training.recipe import Recipe, SourceRecipe
 from threatweave_training.sampling import as_read, draw
-from threatweave_training.targets import Row
+from threatweave_training.targets import TrainingRow
 from threatweave_training.teacher import taught
 
 _CHECKPOINT, _LABELS = "checkpoint.pt", "labels.json"
@@ -116,7 +116,7 @@ class Run:
         torch.save(state, partial)
         partial.replace(self.folder / _CHECKPOINT)
 
-    def rows(self, stage: int, at_most: int | None = None) -> list[Row]:
+    def rows(self, stage: int, at_most: int | None = None) -> list[TrainingRow]:
         """A stage's windows, or those of an even sample of about `at_most` sentences."""
         drawn, rows = self._drawn(stage), []
         stride = max(1, sum(map(len, drawn.values())) // at_most) if at_most else 1
@@ -127,15 +127,15 @@ class Run:
             rows += own
         return rows
 
-    def windows(self, examples: Sequence[Example], source: Source) -> list[Row]:
+    def windows(self, examples: Sequence[Example], source: SourceRecipe) -> list[TrainingRow]:
         tokenized = tokenize(self.tokenizer, [example.text for example in examples])
         return [
-            Row(window, example, source)
+            TrainingRow(window, example, source)
             for example, tokens in zip(examples, tokenized, strict=True)
             for window in cut_windows(*tokens)
         ]
 
-    def draw(self, sources: Mapping[str, Source], seed: int) -> dict[str, list[Example]]:
+    def draw(self, sources: Mapping[str, SourceRecipe], seed: int) -> dict[str, list[Example]]:
         rng = random.Random(seed)
         return {
             name: [
@@ -145,7 +145,7 @@ class Run:
             for name, source in sources.items()
         }
 
-    def _examples(self, name: str, source: Source) -> list[Example]:
+    def _examples(self, name: str, source: SourceRecipe) -> list[Example]:
         examples = load_corpus(name, "train", self.data_dir)
         return list(taught(examples, source.teacher, self.data_dir)) if source.teacher else examples
 

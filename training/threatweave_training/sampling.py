@@ -11,7 +11,7 @@ from threatweave.extract.options import RuleOptions
 from threatweave.extract.rules import RuleExtractor
 from threatweave.text.placeholders import hide_values, without_markup
 from threatweave_training.datasets.examples import Example, LabelledSpan
-from threatweave_training.recipe import Source
+from threatweave_training.recipe import SourceRecipe
 
 Names = Mapping[tuple[str, ...], Sequence[str]]
 
@@ -43,7 +43,9 @@ def swap_names(example: Example, names: Names, chance: float, rng: random.Random
     return replace(example, text=text + example.text[position:], spans=tuple(spans))
 
 
-def draw(source: Source, examples: Sequence[Example], rng: random.Random) -> Iterator[Example]:
+def draw(
+    source: SourceRecipe, examples: Sequence[Example], rng: random.Random
+) -> Iterator[Example]:
     marked = defaultdict(set)
     for example in examples:
         for start, end, types in example.spans:

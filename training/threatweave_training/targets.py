@@ -13,21 +13,21 @@ from threatweave.text.tags import FORBIDDEN, begin_tag
 from threatweave.text.words import inside_a_word
 from threatweave_training.datasets.examples import Example
 from threatweave_training.labels import LabelSpace, Mask
-from threatweave_training.models.heads import Batch, TagTargets
-from threatweave_training.recipe import OpenTypes, Recipe, Source
+from threatweave_training.models.heads import BatchTargets, TagTargets
+from threatweave_training.recipe import OpenTypes, Recipe, SourceRecipe
 
 
 def training_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-class Row(NamedTuple):
+class TrainingRow(NamedTuple):
     window: Window
     example: Example
-    source: Source
+    source: SourceRecipe
 
 
-def allowed_tags(row: Row, types: Sequence[str], steps: int) -> Mask:
+def allowed_tags(row: TrainingRow, types: Sequence[str], steps: int) -> Mask:
     def begin_tags(names: Iterable[str]) -> Ints:
         return np.array([begin_tag(types.index(n)) for n in names if n in types], dtype=np.int32)
 
@@ -46,7 +46,7 @@ def allowed_tags(row: Row, types: Sequence[str], steps: int) -> Mask:
 
 
 class OpenTypeCosts:
-    def __init__(self, recipe: OpenTypes, rows: Iterable[Row]) -> None:
+    def __init__(self, recipe: OpenTypes, rows: Iterable[TrainingRow]) -> None:
         self._recipe = recipe
         marked: dict[str, set[str]] = defaultdict(set)
         for row in rows:
@@ -56,7 +56,7 @@ class OpenTypeCosts:
                     marked[name.lower()].update(types)
         self._names, self._types = AhoCorasick(list(marked)), list(marked.values())
 
-    def __call__(self, row: Row, types: Sequence[str], steps: int) -> Floats:
+    def __call__(self, row: TrainingRow, types: Sequence[str], steps: int) -> Floats:
         costs = np.zeros((steps, 1 + len(types)), dtype=np.float32)
         for index, name in enumerate(types, 1):
             if name not in row.example.complete_types:
@@ -75,8 +75,12 @@ class OpenTypeCosts:
 
 
 def make_batch(
-    rows: Sequence[Row], steps: int, recipe: Recipe, space: LabelSpace, costs: OpenTypeCosts | None
-) -> Batch:
+    rows: Sequence[TrainingRow],
+    steps: int,
+    recipe: Recipe,
+    space: LabelSpace,
+    costs: OpenTypeCosts | None,
+) -> BatchTargets:
     """`steps` counts the tokens after the start token, with the padding."""
 
     def tensor(values: object, dtype: torch.dtype) -> torch.Tensor:
@@ -97,7 +101,7 @@ def make_batch(
     positive, negative = zip(*(space.targets(row.example) for row in rows), strict=True)
     label_weights = [0 if row.example.labels is None else row.source.label_weight for row in rows]
     loss_weight = recipe.classifier.loss_weight if recipe.classifier else 0
-    return Batch(
+    return BatchTargets(
         lengths=tensor([len(row.window.offsets) for row in rows], torch.int64),
         tags=tags,
         positive_labels=tensor(positive, torch.bool),

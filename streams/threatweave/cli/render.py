@@ -14,8 +14,8 @@ from threatweave.domain.documents import Span
 from threatweave.domain.events import DocumentEvent, Enrichment, Entity, EntityEvent
 from threatweave.domain.rule_types import rule_type
 from threatweave.export.defang import defang_text, defang_value
+from threatweave.export.display import note_on
 from threatweave.export.overview import Overview
-from threatweave.export.wording import note_on
 from threatweave.sinks.base import Sink
 
 _VERDICT_STYLES = {"malicious": "bold red", "benign": "green", "unknown": "dim"}

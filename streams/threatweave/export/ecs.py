@@ -8,9 +8,9 @@ from typing import Any
 from threatweave.domain.events import Enrichment, stable_id
 from threatweave.domain.indicators import Indicator, IndicatorView
 from threatweave.domain.rule_types import rule_type
+from threatweave.export.display import description_of
 from threatweave.export.listing import ATTACK, RefsOf, malicious_in, refs_in, sure_ref, view_of
 from threatweave.export.values import logged_forms, object_type, timestamp
-from threatweave.export.wording import description_of
 
 ECS_VERSION = "8.17.0"
 MODULE = "ti_threatweave"

@@ -11,7 +11,7 @@ from threatweave.domain.entities import IDENTIFIER_TYPES, INDICATOR_TYPES
 from threatweave.domain.events import Entity
 from threatweave.domain.rule_types import rule_type
 from threatweave.export.defang import defang_text, defang_value
-from threatweave.export.wording import type_name
+from threatweave.export.display import type_name
 
 _FAMILIES = {
     **dict.fromkeys(INDICATOR_TYPES, "indicator"),

@@ -14,9 +14,9 @@ from threatweave.domain.events import Enrichment
 from threatweave.domain.tlp import Tlp, strictest
 from threatweave.export import diagram
 from threatweave.export.defang import defang_value
+from threatweave.export.display import note_on, type_name
 from threatweave.export.document_view import DocumentView
 from threatweave.export.highlight import family
-from threatweave.export.wording import note_on, type_name
 from threatweave.state.clusters.batch import clusters_of
 from threatweave.state.clusters.page_evidence import page_evidence
 from threatweave.state.compacted import encoded

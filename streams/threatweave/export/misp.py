@@ -10,9 +10,9 @@ from threatweave.domain.events import Enrichment
 from threatweave.domain.indicators import IndicatorView, seen_at
 from threatweave.domain.rule_types import rule_type
 from threatweave.domain.tlp import Tlp
+from threatweave.export.display import description_of
 from threatweave.export.listing import ATTACK, RefsOf, malicious_in, refs_in, sure_ref, view_of
 from threatweave.export.values import ascii_host, timestamp
-from threatweave.export.wording import description_of
 
 MispObject = dict[str, Any]
 

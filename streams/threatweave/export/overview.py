@@ -10,15 +10,15 @@ from typing import NamedTuple
 from threatweave.domain.documents import Span
 from threatweave.domain.entities import Ref
 from threatweave.domain.events import Entity, Relation, RelationEnd
+from threatweave.export.display import role_phrase
 from threatweave.export.listing import sure_ref
-from threatweave.export.wording import role_phrase
 
 ACTOR_TYPES = ("threat_actor", "campaign")
 _MEANS_TYPES = ("malware", "tool")
 _MOST_UNRELATED = 4
 
 
-class Party(NamedTuple):
+class AliasedName(NamedTuple):
     """A name together with its aliases."""
 
     entity: Entity
@@ -69,7 +69,7 @@ class Overview:
         """Malicious values by family, then by role. Those of no family come last, under ""."""
 
     @property
-    def rows(self) -> dict[str, list[Party]]:
+    def rows(self) -> dict[str, list[AliasedName]]:
         rows = {
             "Who": self.who,
             "From": self._objects_of("originates-from"),
@@ -118,10 +118,10 @@ class Overview:
 
         return sorted(distinct.values(), key=place)
 
-    def _party(self, entity: Entity, evidence: Span | None) -> Party:
-        return Party(entity, self._aliases.get(end_of(entity), []), evidence)
+    def _party(self, entity: Entity, evidence: Span | None) -> AliasedName:
+        return AliasedName(entity, self._aliases.get(end_of(entity), []), evidence)
 
-    def _parties(self, types: Sequence[str]) -> list[Party]:
+    def _parties(self, types: Sequence[str]) -> list[AliasedName]:
         """Those that take part in a claim. Where none does, the most mentioned names."""
         evidence: dict[RelationEnd, Span | None] = {}
         for assertion in sorted(self.assertions, key=lambda assertion: -assertion.confidence):
@@ -137,8 +137,8 @@ class Overview:
         chosen = [name for name in names if end_of(name) in evidence] or names[:_MOST_UNRELATED]
         return [self._party(name, evidence.get(end_of(name))) for name in chosen]
 
-    def _objects_of(self, relation_type: str) -> list[Party]:
-        parties: dict[RelationEnd, Party] = {}
+    def _objects_of(self, relation_type: str) -> list[AliasedName]:
+        parties: dict[RelationEnd, AliasedName] = {}
         for assertion in self.assertions:
             if assertion.type == relation_type:
                 party = self._party(assertion.target, assertion.evidence)

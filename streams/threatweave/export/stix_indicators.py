@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from threatweave.domain.indicators import IndicatorView
+from threatweave.export.display import description_of
 from threatweave.export.listing import RefsOf
 from threatweave.export.stix_core import Maker, StixObject, stix_id
 from threatweave.export.stix_names import named_object, relationship
 from threatweave.export.stix_observables import Observation, observations
 from threatweave.export.values import timestamp
-from threatweave.export.wording import description_of
 
 # STIX wants a pattern even in a revoked indicator.
 _ERASED = {"name": "Forgotten", "pattern": "[domain-name:value = 'forgotten.invalid']"}

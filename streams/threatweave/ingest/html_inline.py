@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 from selectolax.lexbor import LexborNode
 
-from threatweave.ingest.hashes import HASH_LENGTHS
+from threatweave.ingest.wrapped_hashes import HASH_LENGTHS
 from threatweave.lexicons import lexicon
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from threatweave.domain.documents import Element, ParsedText, Span
-from threatweave.ingest.hashes import continues_hash, named_lengths
 from threatweave.ingest.limits import MAX_TEXT_CHARACTERS, refuse_long_text
+from threatweave.ingest.wrapped_hashes import continues_hash, named_lengths
 
 _MAX_ALIGNED_COLUMNS = 64
 _ANCHOR_PARTS = 100

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from threatweave.serving.bundle import Bundle
-from threatweave.serving.pool import OrderedPool
+from threatweave.serving.ordered_calls import OrderedPool
 from threatweave.serving.protocol import ENCODER, Tensors
 from threatweave.serving.sessions import Session, in_short_runs
 

@@ -22,7 +22,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype, tri
 from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.options import TritonOptions
-from threatweave.serving.pool import OrderedPool
+from threatweave.serving.ordered_calls import OrderedPool
 from threatweave.serving.protocol import FailedRequestError, RefusedLoginError, Tensors
 
 _CHANNEL = [

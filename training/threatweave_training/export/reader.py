@@ -13,9 +13,9 @@ from threatweave.serving.protocol import ENCODER, Tensors
 from threatweave.serving.sessions import Session
 from threatweave.text.windows import batches
 from threatweave_training.datasets.catalogue import load_corpus
-from threatweave_training.export.bundle import export_part
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.keywords import with_keywords
+from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import model_path, write_model
 from threatweave_training.models.keywords import fit_keywords
 from threatweave_training.run import Run

@@ -15,7 +15,7 @@ from threatweave.extract.rules import RuleExtractor
 from threatweave.serving.bundle import Calibration
 from threatweave.serving.protocol import ENCODER
 from threatweave.serving.sessions import Session
-from threatweave_training.export.bundle import export_part
+from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import model_path
 from threatweave_training.linker.composed import composed_pages
 from threatweave_training.linker.encoded import EncodedPage, encode_page

@@ -26,7 +26,7 @@ _COMPOSED_EPOCHS_SHARE = 0.3
 _LEAST_PRECISION = 0.88
 
 
-class Linker(nn.Module):
+class OwnerNetwork(nn.Module):
     def __init__(self, context: nn.Module, pair: nn.Module) -> None:
         super().__init__()
         self.context, self.pair = context, pair
@@ -67,11 +67,11 @@ def _fit_member(
     recipe: LinkerRecipe,
     seed: int,
     console: Console,
-) -> Linker:
+) -> OwnerNetwork:
     """Composed pages join only the first epochs, so that the model ends on natural ones."""
     torch.manual_seed(seed)
     rng = random.Random(seed)
-    linker = Linker(
+    linker = OwnerNetwork(
         ContextHead(pages[0].hidden.shape[2], recipe.width),
         PairHead(recipe.width, pages[0].structure.shape[1]),
     ).train()
@@ -97,17 +97,19 @@ def fit_linker(
     recipe: LinkerRecipe,
     seed: int,
     console: Console,
-) -> Linker:
+) -> OwnerNetwork:
     seeds = range(seed, seed + recipe.members)
     members = [_fit_member(pages, composed, recipe, each, console) for each in seeds]
-    return Linker(
+    return OwnerNetwork(
         JoinedContexts(member.context for member in members),
         AveragedPairs((member.pair for member in members), recipe.width),
     ).eval()
 
 
 @torch.no_grad()
-def calibrate_linker(linker: Linker, pages: Sequence[EncodedPage]) -> tuple[Calibration, Counts]:
+def calibrate_linker(
+    linker: OwnerNetwork, pages: Sequence[EncodedPage]
+) -> tuple[Calibration, Counts]:
     """The threshold with the best F1 among those that are precise enough."""
     logits = [linker([page]) for page in pages]
     best, same_owner = _best_per_pair(torch.cat(logits), pages)

@@ -75,7 +75,7 @@ def split_by_source(pages: Sequence[WrittenPage]) -> tuple[list[WrittenPage], li
     )
 
 
-class _Owner:
+class _MadeUpOwner:
     """Some owners use one name everywhere; others never twice."""
 
     def __init__(self, language: str, rng: random.Random) -> None:
@@ -117,7 +117,7 @@ class _Owner:
 
 def fill(page: WrittenPage, rng: random.Random) -> FilledPage:
     letters = sorted({slot[0] for slot in _SLOT.findall(page.body)})
-    owners = {letter: _Owner(page.language, rng) for letter in letters}
+    owners = {letter: _MadeUpOwner(page.language, rng) for letter in letters}
     if len(letters) > 1 and rng.random() < (0.7 if "impos" in page.genre else 0.04):
         imitated, impostor = rng.sample(letters, 2)
         owners[impostor].stem = owners[imitated].stem

@@ -14,7 +14,7 @@ class TagTargets(NamedTuple):
     weights: Tensor
 
 
-class Batch(NamedTuple):
+class BatchTargets(NamedTuple):
     """A row whose weight is zero says nothing of that task."""
 
     lengths: Tensor
@@ -34,7 +34,7 @@ class Heads(nn.Module):
             self.classifier = CLASSIFIERS[labelling.head](width, labelling, label_count)
             self._label_loss = LABEL_LOSSES[labelling.loss]
 
-    def forward(self, hidden: Tensor, batch: Batch) -> Tensor:
+    def forward(self, hidden: Tensor, batch: BatchTargets) -> Tensor:
         """The summed loss of each tagger, and last of the classifier."""
         losses = hidden.new_zeros(len(self.taggers) + 1)
         for index, (tagger, targets) in enumerate(zip(self.taggers, batch.tags, strict=True)):

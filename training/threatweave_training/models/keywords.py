@@ -17,7 +17,7 @@ from threatweave.domain.readings import Floats, Ints
 from threatweave.text.windows import SPECIAL_PIECES
 from threatweave_training.datasets.examples import Example
 from threatweave_training.labels import LabelSpace
-from threatweave_training.targets import Row
+from threatweave_training.targets import TrainingRow
 
 Keys = NDArray[np.int64]
 
@@ -66,7 +66,10 @@ def _features(windows: Sequence[Keys]) -> tuple[Keys, Floats, csr_array]:
 
 
 def fit_keywords(
-    rows: Sequence[Row], tokenizer: Tokenizer, space: LabelSpace, documents: Sequence[Example] = ()
+    rows: Sequence[TrainingRow],
+    tokenizer: Tokenizer,
+    space: LabelSpace,
+    documents: Sequence[Example] = (),
 ) -> Keywords:
     """Each label learns from the windows that say whether it holds."""
     words = _word_numbers(tokenizer)

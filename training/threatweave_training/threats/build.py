@@ -19,9 +19,9 @@ from threatweave.stages.names.second_look import SECOND_LOOK
 from threatweave.stages.names.stage import NAME_JUDGE, NameStage
 from threatweave.stages.relations.stage import RELATION_JUDGE
 from threatweave_training.datasets.articles import Article, labelled_articles
-from threatweave_training.export.bundle import export_part
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.graphs import trace
+from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import copy_weights, publish, seal, write_model
 from threatweave_training.threats.hearings import Case, NameHearing, RelationHearing, short_post
 from threatweave_training.threats.judges import Judge

@@ -1,9 +1,9 @@
 """The settings of `threatweave-train threats`."""
 
-from threatweave_training.recipe import Count, Schedule, Section, Share
+from threatweave_training.recipe import Count, RecipePart, Schedule, Share
 
 
-class ReaderRecipe(Section, frozen=True):
+class ReaderRecipe(RecipePart, frozen=True):
     passes: Count
     learning_rate: float
     easy_share: Share
@@ -24,7 +24,7 @@ class SecondLookRecipe(ReaderRecipe, frozen=True, kw_only=True):
     frozen_layers: int = 0
 
 
-class JudgeRecipe(Section, frozen=True):
+class JudgeRecipe(RecipePart, frozen=True):
     width: Count
     members: Count
     passes: Count
@@ -35,7 +35,7 @@ class JudgeRecipe(Section, frozen=True):
     decay: float = 0.1
 
 
-class ThreatsRecipe(Section, frozen=True):
+class ThreatsRecipe(RecipePart, frozen=True):
     readers_learn_from: tuple[str, ...]
     """Files of labels. The judges learn from the others, which show how the readers really err."""
     scout: ScoutRecipe

@@ -12,7 +12,7 @@ from threatweave.extract.captions.hashes import (
 )
 from threatweave.extract.captions.named import MutexReader
 from threatweave.extract.captions.packages import PackageReader
-from threatweave.extract.captions.places import Places, Reader
+from threatweave.extract.captions.positions import Places, Reader
 from threatweave.extract.captions.shapes import SHAPES, ShapeReader, apps_near
 from threatweave.extract.captions.user_agents import UserAgentReader
 from threatweave.extract.captions.words import Caption, find_captions

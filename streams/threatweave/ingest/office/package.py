@@ -19,7 +19,7 @@ from threatweave.ingest.limits import MAX_FIELD_CHARACTERS, MAX_XML_DEPTH, too_l
 _CHUNK_BYTES = 2**16
 
 
-class Relation(NamedTuple):
+class PartLink(NamedTuple):
     kind: str
     """Such as `header`, `worksheet` or `hyperlink`."""
     target: str
@@ -98,7 +98,7 @@ class Package:
             raise BadInputError("the Word or Excel file is damaged")
         return name
 
-    def relations(self, name: str) -> dict[str, Relation]:
+    def relations(self, name: str) -> dict[str, PartLink]:
         """By the id under which the part refers to each."""
         folder, file = posixpath.split(name)
         relations = {}
@@ -107,7 +107,7 @@ class Package:
             if entry.get("TargetMode") != "External":
                 target = posixpath.normpath(posixpath.join(folder, unquote(target))).lstrip("/")
             kind = entry.get("Type", "").rpartition("/")[2]
-            relations[entry.get("Id", "")] = Relation(kind, target)
+            relations[entry.get("Id", "")] = PartLink(kind, target)
         return relations
 
     def related(self, name: str, *kinds: str) -> list[str]:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from threatweave.domain.documents import ParsedText
 from threatweave.ingest.draft import MOST_EMPTY_CELLS, Address, Draft
-from threatweave.ingest.hashes import continues_hash, named_lengths
 from threatweave.ingest.html_inline import unshown_address
 from threatweave.ingest.limits import MAX_FIELD_CHARACTERS
 from threatweave.ingest.office.package import Package
+from threatweave.ingest.wrapped_hashes import continues_hash, named_lengths
 
 # A fallback repeats what stands before it, for older programs. `rt` is a reading aid.
 _UNSEEN = frozenset(("del", "moveFrom", "Fallback", "pPr", "rPr", "rt"))

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from operator import attrgetter
 
-from threatweave.ingest.pdf.geometry import Block, Borders, Line, Piece
-from threatweave.ingest.pdf.sentences import continues_phrase, is_prose
+from threatweave.ingest.pdf.geometry import Block, Borders, Line, LinePiece
 from threatweave.ingest.pdf.values import are_halves, broken_values, starts_with_value
+from threatweave.ingest.pdf.wraps import continues_phrase, is_prose
 
 _WIDEST_PITCH = 2.5
 _WIDEST_PITCH_IN_CELL = 1.7
@@ -29,11 +29,11 @@ def read_blocks(lines: Sequence[Line], borders: Borders) -> list[Block]:
     return blocks
 
 
-def is_same_size(first: Piece, second: Piece) -> bool:
+def is_same_size(first: LinePiece, second: LinePiece) -> bool:
     return abs(first.size - second.size) < 0.13 * max(first.size, second.size)
 
 
-def continues_row(pairs: Sequence[tuple[Piece, Piece]], *, has_fewer_cells: bool) -> bool:
+def continues_row(pairs: Sequence[tuple[LinePiece, LinePiece]], *, has_fewer_cells: bool) -> bool:
     """Whether the lower pieces go on with the cells above them, where no value is broken."""
     if any(starts_with_value(b.text) and not are_halves(a.text, b.text) for a, b in pairs):
         return False
@@ -42,7 +42,7 @@ def continues_row(pairs: Sequence[tuple[Piece, Piece]], *, has_fewer_cells: bool
 
 def _stacks(lines: Sequence[Line], borders: Borders) -> list[Block]:
     stacks: list[Block] = []
-    ending_in: dict[Piece, Block] = {}
+    ending_in: dict[LinePiece, Block] = {}
     for index, line in enumerate(lines):
         for piece in line:
             upper = _piece_above(piece, line, lines[max(index - _LINES_BACK, 0) : index])
@@ -55,7 +55,7 @@ def _stacks(lines: Sequence[Line], borders: Borders) -> list[Block]:
     return stacks
 
 
-def _piece_above(piece: Piece, line: Line, earlier: Sequence[Line]) -> Piece | None:
+def _piece_above(piece: LinePiece, line: Line, earlier: Sequence[Line]) -> LinePiece | None:
     """The one piece that stands over this one, and over no other."""
     for upper_line in reversed(earlier):
         if over := _overlapping(upper_line, piece):
@@ -66,7 +66,7 @@ def _piece_above(piece: Piece, line: Line, earlier: Sequence[Line]) -> Piece | N
     return None
 
 
-def _overlapping(line: Line, piece: Piece) -> Line:
+def _overlapping(line: Line, piece: LinePiece) -> Line:
     low = bisect_right(line, piece.left, key=attrgetter("right"))
     return line[low : bisect_left(line, piece.right, key=attrgetter("left"))]
 
@@ -82,7 +82,7 @@ def _paragraphs(stack: Block) -> Iterator[Block]:
     yield stack[start:]
 
 
-def _new_rows(stacks: Sequence[Block], lines: Sequence[Line]) -> set[Piece]:
+def _new_rows(stacks: Sequence[Block], lines: Sequence[Line]) -> set[LinePiece]:
     """The pieces that start a table's next row, though they stand right under another.
 
     Most producers draw a cell's lines in turn. Where a table is drawn line by line instead, only
@@ -91,9 +91,9 @@ def _new_rows(stacks: Sequence[Block], lines: Sequence[Line]) -> set[Piece]:
     line_of = {piece: index for index, line in enumerate(lines) for piece in line}
     drawn = [line_of[piece] for piece in sorted(line_of, key=attrgetter("order"))]
     cell_count = {piece: len(line) for line in lines for piece in line}
-    starts: set[Piece] = set()
-    doubtful: defaultdict[int, list[tuple[Piece, Piece]]] = defaultdict(list)
-    broken: set[Piece] = set()
+    starts: set[LinePiece] = set()
+    doubtful: defaultdict[int, list[tuple[LinePiece, LinePiece]]] = defaultdict(list)
+    broken: set[LinePiece] = set()
     for stack in stacks:
         has_doubts = False
         for upper, lower in pairwise(stack):
@@ -123,8 +123,8 @@ def _new_rows(stacks: Sequence[Block], lines: Sequence[Line]) -> set[Piece]:
 
 
 def _after_short_lines(
-    stacks: Sequence[Block], cell_count: dict[Piece, int], starts: set[Piece]
-) -> Iterator[Piece]:
+    stacks: Sequence[Block], cell_count: dict[LinePiece, int], starts: set[LinePiece]
+) -> Iterator[LinePiece]:
     """A row that was drawn line by line may end in a line that holds only its first cell."""
     for stack in stacks:
         is_by_line = False

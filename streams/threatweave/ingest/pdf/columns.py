@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from threatweave.ingest.draft import with_gaps
 from threatweave.ingest.pdf.geometry import Block, Row
-from threatweave.ingest.pdf.sentences import is_prose
+from threatweave.ingest.pdf.wraps import is_prose
 
 _DEEPEST_COLUMNS = 4
 _MOST_GUTTERS = 12

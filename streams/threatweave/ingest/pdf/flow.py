@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from threatweave.ingest.pdf.blocks import continues_row, is_same_size, read_blocks
 from threatweave.ingest.pdf.columns import read_rows
-from threatweave.ingest.pdf.geometry import Page, Piece, Row
+from threatweave.ingest.pdf.geometry import LinePiece, Page, Row
 from threatweave.ingest.pdf.values import broken_values
 
 _MOST_FOOTNOTES = 40
@@ -88,5 +88,5 @@ def _join_cells(upper: Row, lower: Row) -> bool:
     return True
 
 
-def _is_over(upper: Piece, lower: Piece) -> bool:
+def _is_over(upper: LinePiece, lower: LinePiece) -> bool:
     return upper.left < lower.right and lower.left < upper.right and is_same_size(upper, lower)

@@ -38,7 +38,7 @@ class Word:
 
 
 @dataclass(slots=True, eq=False)
-class Piece:
+class LinePiece:
     """The words of one line that lie in one column or cell."""
 
     words: list[Word]
@@ -52,9 +52,9 @@ class Piece:
     """How far the text of its column reaches, once the columns are known."""
 
 
-Line = list[Piece]
+Line = list[LinePiece]
 """From left to right, on one baseline."""
-Block = list[Piece]
+Block = list[LinePiece]
 """From top to bottom: a paragraph, a list or the text of a cell."""
 
 
@@ -94,7 +94,7 @@ class Borders:
             for _, top, bottom in _between(self._upright, first.right - 0.5, second.left + 0.5)
         )
 
-    def part_lines(self, upper: Piece, lower: Piece) -> bool:
+    def part_lines(self, upper: LinePiece, lower: LinePiece) -> bool:
         """An underline starts where its text does, and a cell's border before that."""
         return any(
             left < min(upper.left, lower.left) - 0.5 and right > upper.right

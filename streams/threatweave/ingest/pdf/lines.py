@@ -9,7 +9,7 @@ from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
-from threatweave.ingest.pdf.geometry import Borders, Box, Line, Piece, Word
+from threatweave.ingest.pdf.geometry import Borders, Box, Line, LinePiece, Word
 
 LIST_MARKER = re.compile(r"[•◦▪■□●○·‣►▶➢✓*o–—-]|\(?(?:\d{1,3}|[a-z]|[ivx]{1,4})[.)]|\[\d{1,3}\]")
 CHINESE = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
@@ -184,7 +184,7 @@ def _is_justified(gaps: Sequence[float], index: int, *, below: float) -> bool:
     return gap < below and alike >= 3
 
 
-def _piece(words: list[Word]) -> Piece:
+def _piece(words: list[Word]) -> LinePiece:
     """Each word after a gap takes a space, so the piece's text is the sum of its words."""
     tracking = _tracking(words)
     for last, word in pairwise(words):
@@ -199,7 +199,7 @@ def _piece(words: list[Word]) -> Piece:
     right = max(word.right for word in words)
     # Code amid prose is smaller, and a bullet may be larger.
     size = max((word.size for word in words if len(word.text) > 2), default=main.size)
-    return Piece(words, text, words[0].left, right, main.baseline, size, main.order)
+    return LinePiece(words, text, words[0].left, right, main.baseline, size, main.order)
 
 
 def _tracking(words: list[Word]) -> float:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from threatweave.extract.recognisers.hosts import host_type
 from threatweave.extract.recognisers.vocabulary import FILE_EXTENSIONS
 from threatweave.extract.refang import Refanged
-from threatweave.ingest.hashes import HASH_LENGTHS, hash_pieces, named_lengths
-from threatweave.ingest.pdf.geometry import Block, Piece
+from threatweave.ingest.pdf.geometry import Block, LinePiece
+from threatweave.ingest.wrapped_hashes import HASH_LENGTHS, hash_pieces, named_lengths
 
 _LONGEST_VALUE = 400
 _MOST_PIECES = 12
@@ -140,7 +140,7 @@ def _is_pair(block: Block, index: int, seam: _Seam) -> bool:
     return is_in_sentence and seam.is_widest and bool(_SENTENCE_GOES_ON.match(after))
 
 
-def _is_linked(upper: Piece, lower: Piece, seam: _Seam) -> bool:
+def _is_linked(upper: LinePiece, lower: LinePiece, seam: _Seam) -> bool:
     """A link's address shows how its text goes on."""
     link = upper.words[-1].link or lower.words[0].link
     if not link or _SCHEME.match(seam.heads[0]):

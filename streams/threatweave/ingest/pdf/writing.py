@@ -9,11 +9,11 @@ from threatweave.domain.documents import ParsedText, Span
 from threatweave.ingest.article import lines as article
 from threatweave.ingest.article.selection import find_asides
 from threatweave.ingest.draft import Address, Draft
-from threatweave.ingest.hashes import named_lengths
 from threatweave.ingest.html_inline import unshown_address
 from threatweave.ingest.pdf.geometry import Block, Line, Row
-from threatweave.ingest.pdf.sentences import Hyphens, line_end
 from threatweave.ingest.pdf.values import broken_values
+from threatweave.ingest.pdf.wraps import Hyphens, line_end
+from threatweave.ingest.wrapped_hashes import named_lengths
 
 _HEADING_SIZE = 1.15
 _TITLE_SIZE = 1.3

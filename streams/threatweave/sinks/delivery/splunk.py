@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from threatweave.domain.entities import HASH_TYPES
+from threatweave.export.display import description_of
 from threatweave.export.ecs import variant_id
 from threatweave.export.values import MOST_FORMS, logged_forms
-from threatweave.export.wording import description_of
 from threatweave.settings.destinations import LoginServer
 from threatweave.sinks.delivery.endpoint import Endpoint
 from threatweave.sinks.delivery.mirror import Delivery, Mirror, Revision

@@ -12,12 +12,12 @@ class OwnerGroup(NamedTuple):
     """The mean score of the pairs in it."""
 
 
-class _Tally(NamedTuple):
+class _PairScores(NamedTuple):
     total: float = 0.0
     pairs: int = 0
 
-    def plus(self, other: "_Tally") -> "_Tally":
-        return _Tally(self.total + other.total, self.pairs + other.pairs)
+    def plus(self, other: "_PairScores") -> "_PairScores":
+        return _PairScores(self.total + other.total, self.pairs + other.pairs)
 
     @property
     def mean(self) -> float:
@@ -29,11 +29,11 @@ def group_by_owner(scores: Mapping[tuple[int, int], float], threshold: float) ->
 
     So one confident pair cannot chain together two groups whose other pairs say no.
     """
-    links: dict[int, dict[int, _Tally]] = defaultdict(dict)
+    links: dict[int, dict[int, _PairScores]] = defaultdict(dict)
     for (one, other), score in scores.items():
-        links[one][other] = links[other][one] = _Tally(score, 1)
+        links[one][other] = links[other][one] = _PairScores(score, 1)
     members = {item: [item] for item in links}
-    inside = dict.fromkeys(links, _Tally())
+    inside = dict.fromkeys(links, _PairScores())
     queue = [(-score, *pair) for pair, score in scores.items() if score >= threshold]
     heapq.heapify(queue)
     while queue:
@@ -48,7 +48,7 @@ def group_by_owner(scores: Mapping[tuple[int, int], float], threshold: float) ->
         for neighbour, tally in links.pop(joined).items():
             del links[neighbour][joined]
             if neighbour != kept:
-                merged = tally.plus(links[kept].get(neighbour, _Tally()))
+                merged = tally.plus(links[kept].get(neighbour, _PairScores()))
                 links[kept][neighbour] = links[neighbour][kept] = merged
                 if merged.mean >= threshold:
                     heapq.heappush(queue, (-merged.mean, kept, neighbour))

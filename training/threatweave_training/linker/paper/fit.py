@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from threatweave.text.windows import PAD_ID, enclose, tokenize
 from threatweave_training.fit import has_bfloat16
 from threatweave_training.linker.paper.recipe import PaperRecipe
-from threatweave_training.linker.paper.samples import Row, Sample, rows
+from threatweave_training.linker.paper.samples import PairRow, Sample, rows
 from threatweave_training.models.pair_readers import AttBiLSTM, ConRE, PairReader, TripletConRE
 from threatweave_training.models.transformer import Transformer
 from threatweave_training.scores import Counts
@@ -64,19 +64,21 @@ def _model(recipe: PaperRecipe, tokenizer: Tokenizer, encoder: Transformer) -> P
         return AttBiLSTM(encoder.table)
     if not recipe.triplet:
         return ConRE(copy.deepcopy(encoder))
-    anchors = _inputs([Row(enclose(ids), (0, 0)) for ids, _ in tokenize(tokenizer, _ANCHORS)])[0]
+    anchors = _inputs([PairRow(enclose(ids), (0, 0)) for ids, _ in tokenize(tokenizer, _ANCHORS)])[
+        0
+    ]
     weight, margin = recipe.triplet.weight, recipe.triplet.margin
     return TripletConRE(copy.deepcopy(encoder), anchors, weight, margin)
 
 
-def _of_like_length(all_rows: Sequence[Row], rng: random.Random) -> Iterator[list[int]]:
+def _of_like_length(all_rows: Sequence[PairRow], rng: random.Random) -> Iterator[list[int]]:
     order = sorted(range(len(all_rows)), key=lambda n: len(all_rows[n].ids) + 12 * rng.random())
     firsts = range(0, len(order), _PAIRS_PER_STEP)
     for first in rng.sample(firsts, len(firsts)):
         yield order[first : first + _PAIRS_PER_STEP]
 
 
-def _inputs(chosen: Sequence[Row]) -> tuple[Tensor, Tensor]:
+def _inputs(chosen: Sequence[PairRow]) -> tuple[Tensor, Tensor]:
     ids = [torch.from_numpy(row.ids).long() for row in chosen]
     padded = nn.utils.rnn.pad_sequence(ids, batch_first=True, padding_value=PAD_ID)
     # Few distinct shapes: bfloat16 products are compiled for each.
@@ -88,7 +90,7 @@ def _inputs(chosen: Sequence[Row]) -> tuple[Tensor, Tensor]:
 def _fit(
     model: PairReader,
     recipe: PaperRecipe,
-    train_rows: Sequence[Row],
+    train_rows: Sequence[PairRow],
     train: Sequence[Sample],
     halved: torch.autocast,
 ) -> None:

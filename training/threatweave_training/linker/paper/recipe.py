@@ -4,17 +4,17 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from threatweave_training.recipe import Count, EncoderRecipe, Schedule, Section, Share
+from threatweave_training.recipe import Count, EncoderRecipe, RecipePart, Schedule, Share
 
 TypeHint = Literal["none", "name", "description"]
 
 
-class Triplet(Section, frozen=True):
+class Triplet(RecipePart, frozen=True):
     weight: float
     margin: float
 
 
-class PaperRecipe(Section, frozen=True):
+class PaperRecipe(RecipePart, frozen=True):
     encoder: EncoderRecipe
     shares: Annotated[tuple[Share, ...], Meta(min_length=1)]
     """How much of the set to train on, in one run each."""

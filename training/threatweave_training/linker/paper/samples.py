@@ -42,7 +42,7 @@ class Sample(NamedTuple):
     same_owner: bool
 
 
-class Row(NamedTuple):
+class PairRow(NamedTuple):
     ids: Ints
     foci: tuple[int, int]
 
@@ -93,7 +93,7 @@ def page_samples(
     return samples
 
 
-def rows(samples: Sequence[Sample], hint: TypeHint, tokenizer: Tokenizer) -> list[Row]:
+def rows(samples: Sequence[Sample], hint: TypeHint, tokenizer: Tokenizer) -> list[PairRow]:
     texts = [text if hint == "description" else name for name, text in _DESCRIPTIONS.items()]
     hints = {
         name: np.insert(ids, 0, END_ID)
@@ -103,5 +103,5 @@ def rows(samples: Sequence[Sample], hint: TypeHint, tokenizer: Tokenizer) -> lis
     for (one, other), types, _, _ in samples:
         tail = [hints[name] for name in types if hint != "none"]
         ids = enclose(one.ids, other.ids, *tail)[:MAX_WINDOW]
-        joined.append(Row(ids, (1 + one.focus, 1 + len(one.ids) + other.focus)))
+        joined.append(PairRow(ids, (1 + one.focus, 1 + len(one.ids) + other.focus)))
     return joined

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from threatweave.ingest.hashes import HASH_LENGTHS
-from threatweave.ingest.pdf.geometry import Block, Piece
+from threatweave.ingest.pdf.geometry import Block, LinePiece
 from threatweave.ingest.pdf.lines import CHINESE, LIST_MARKER
 from threatweave.ingest.pdf.values import starts_with_value
+from threatweave.ingest.wrapped_hashes import HASH_LENGTHS
 
 _NARROWEST_PAGE_TEXT = 290
 """In points: a line this long is no entry in a list of contents."""
@@ -96,7 +96,7 @@ def _is_in_paragraph(lines: Block) -> bool:
     )
 
 
-def _first_word_width(piece: Piece) -> float:
+def _first_word_width(piece: LinePiece) -> float:
     """Chinese wraps at any character, but takes a closing mark along."""
     if CHINESE.match(piece.text):
         return piece.size
