@@ -1,5 +1,4 @@
 import random
-import subprocess
 from itertools import product
 
 import numpy as np
@@ -10,12 +9,11 @@ from tests.features.test_tags import path_score
 
 from tests.training import tiny
 from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_TYPES
-from threatweave.domain.errors import SetupError
 from threatweave.serving.bundle import Bundle, LabelInfo
 from threatweave.serving.location import SHIPPED_REPOSITORY
 from threatweave.text.windows import cut_windows
 from threatweave_training.datasets.attack import Attack
-from threatweave_training.datasets.catalogue import CORPORA, check_out, is_at_hand, load_corpus
+from threatweave_training.datasets.catalogue import CORPORA, load_corpus
 from threatweave_training.datasets.examples import OWN_DATA, Example, LabelledSpan
 from threatweave_training.export.graphs import trace
 from threatweave_training.export.quantize import quantize
@@ -130,20 +128,6 @@ def test_shipped_products_are_int8_with_fixed_scales_and_cannot_saturate():
             assert 2 * 255 * abs(weights).max() < 2**15
 
 
-def test_a_download_is_whole_or_absent(tmp_path):
-    source = tmp_path / "source"
-    tiny.write(source / "corpus.txt", "text")
-    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for step in (["init"], ["add", "."], ["commit", "-m", "Add"]):
-        subprocess.run([*git, *step], check=True, capture_output=True)
-    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
-    check_out(source.as_uri(), commit, tmp_path / "data/good")
-    with pytest.raises(SetupError, match="could not fetch"):
-        check_out(source.as_uri(), "0" * 40, tmp_path / "data/bad")
-    assert [path.name for path in (tmp_path / "data").iterdir()] == ["good"]
-    assert (tmp_path / "data/good/corpus.txt").read_text() == "text"
-
-
 def test_a_product_that_int8_would_ruin_stays_in_fp32():
     torch.manual_seed(0)
     rows = torch.randn(200, 16)
@@ -156,11 +140,3 @@ def test_a_product_that_int8_would_ruin_stays_in_fp32():
 
     assert "MatMulIntegerToFloat" in operators()
     assert operators(worst_error=0.001) == {"Gemm"}
-
-
-def test_only_corpora_without_a_download_can_be_out_of_reach(tmp_path):
-    (tmp_path / "tags-zh").mkdir()
-    assert [name for name in CORPORA if not is_at_hand(name, tmp_path)] == [
-        "report-topics-zh",
-        "reports-zh",
-    ]

@@ -137,3 +137,24 @@ def test_evaluate_prints_names_relations_and_baselines(trained):
         *("en", "names", "relations", "same sentence", "main subject")
     ]
     assert "F1 100.0" in lines[1]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "scores"),
+    [
+        ("cdtier-relations", "P 50.0  R 50.0  F1 50.0  n 2"),
+        ("ctinexus", "P 50.0  R 100.0  F1 66.7  n 1"),
+    ],
+)
+def test_evaluate_scores_the_public_corpora_from_raw_text(trained, tmp_path, corpus, scores):
+    stated = [("develope", "Zorb"), ("originated_from", "Peru"), ("related_to", "mail")]
+    rows = (str(tiny.cdtier_row(TEXT, "Blue Owl", *each)) for each in stated)
+    tiny.write(tmp_path / "cdtier-relations/test.txt", "\n".join(rows))
+    entities = [("Blue Owl", "Attacker", []), ("Zorb", "Malware", [])]
+    tiny.write_ctinexus(tmp_path / "ctinexus", TEXT, entities, [("Zorb", "Blue Owl")])
+    options = ("--models", trained / "models", "--data-dir", tmp_path)
+    lines = tiny.command("threats", "evaluate", corpus, *options).output.splitlines()
+    assert [line.split("  P ")[0].strip() for line in lines] == [
+        *(corpus, "relations", "same sentence", "main subject")
+    ]
+    assert scores in lines[1]

@@ -110,6 +110,23 @@ def write_chinese(paths, **tags):
         write(path, "\n".join("".join(f"{w} {tag or 'O'}\n" for w, _, tag in row) for row in rows))
 
 
+def cdtier_row(sentence, head, relation, tail):
+    return {"token": list(sentence), "h": {"name": head}, "t": {"name": tail}, "relation": relation}
+
+
+def write_ctinexus(folder, text, entities, stated, implied=()):
+    keys = ("entity_name", "entity_type", "mentions")
+    passage = {
+        "text": text,
+        "entities": [dict(zip(keys, entity, strict=True)) for entity in entities],
+        "explicit_triplets": [{"subject": a, "object": b} for a, b in stated],
+        "implicit_triplets": [
+            {"subject": {"entity_text": a}, "object": {"entity_text": b}} for a, b in implied
+        ],
+    }
+    write(folder / "ctinexus/data/annotation/passage.json", json.dumps(passage))
+
+
 def write_tram(folder):
     phishing, script = (" ".join(re.sub(r"/\S+", "", line).split()) for line, _ in SENTENCES[:2])
     report = {

@@ -154,15 +154,12 @@ def compare(recipe: str, runs: Path, data_dir: Path) -> None:
 def evaluate(corpora: tuple[str, ...], models: Path, data_dir: Path, split: "Split") -> None:
     """Score a model repository on CORPORA (all of ours by default) or on your own files."""
     from threatweave import Enricher
-    from threatweave_training.datasets.catalogue import is_at_hand, load_corpus
+    from threatweave_training.datasets.catalogue import load_corpus
     from threatweave_training.evaluate import evaluate_corpus
 
     with Enricher(models=models, sensitive=True) as enricher:
         if not corpora:
-            corpora = tuple(name for name in _TEST_CORPORA if is_at_hand(name, data_dir))
-            for name in sorted(set(_TEST_CORPORA) - set(corpora)):
-                click.echo(f"Leaving out {name}, which has no download.", err=True)
-            corpora = tuple(name for name in corpora if load_corpus(name, split, data_dir))
+            corpora = tuple(name for name in _TEST_CORPORA if load_corpus(name, split, data_dir))
         for name in corpora:
             for task, (parts, more) in evaluate_corpus(enricher, name, split, data_dir).items():
                 print_scores(f"{name}: {task}", parts)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from threatweave_training.datasets.archive import page_message
 from threatweave_training.datasets.catalogue import corpus_folder
 from threatweave_training.datasets.examples import OWN_DATA, Split
 
@@ -90,24 +91,11 @@ def feed_messages(data_dir: Path) -> dict[str, dict[str, Any]]:
     return messages
 
 
-def _archived_page(identifier: str, path: Path) -> dict[str, Any]:
-    _, header, content = path.read_text(encoding="utf-8").split("---\n", 2)
-    fields = dict(line.split(": ", 1) for line in header.splitlines() if ": " in line)
-    return {name: fields[name] for name in ("title", "url", "source")} | {
-        "id": identifier,
-        "published_at": fields["date"],
-        "content_type": "text/markdown",
-        "content": content,
-    }
-
-
 def _articles(data_dir: Path) -> Iterator[Article]:
     for path in sorted(_LABELS.glob("*.jsonl")):
         for labels in msgspec.json.Decoder(ArticleLabels).decode_lines(path.read_bytes()):
             if path.stem == "reports-zh":
-                message = _archived_page(
-                    labels.id, corpus_folder(data_dir, path.stem) / labels.path
-                )
+                message = page_message(labels.id, corpus_folder(data_dir, path.stem) / labels.path)
             else:
                 message = feed_messages(data_dir)[labels.id]
             yield Article(message, labels, path.stem)

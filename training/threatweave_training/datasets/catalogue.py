@@ -1,42 +1,52 @@
 """Every corpus by name, and where its files come from."""
 
-import subprocess
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from threatweave.domain.errors import SetupError
 from threatweave_training.datasets import (
     annoctr,
+    archive,
     attack,
+    relation_corpora,
     token_corpora,
     topics,
     tram,
     unlabelled,
     written,
 )
+from threatweave_training.datasets.download import Upstream, download
 from threatweave_training.datasets.examples import OWN_DATA, Example, Split
 from threatweave_training.datasets.files import own_file
 
-
-class Upstream(NamedTuple):
-    repository: str
-    commit: str
-
+_ARCHIVE = ("chainreactors/picker", "a7b8b445074f6453ed080eacae41bb5611258f8a")
+_CDTIER = ("MuYu-z/CDTier", "c5b992f3843bb9c20f5fc499121dca2d465393ab")
 
 UPSTREAMS = {
     "annoctr": Upstream(
         "boschresearch/anno-ctr-lrec-coling-2024", "d510b6949e1938d47c93a43eedd562dc538439dc"
     ),
     "attack": Upstream("mitre/cti", "421deacb77191b38bdd1bf63268954e93da91365"),
-    "cdtier": Upstream("MuYu-z/CDTier", "c5b992f3843bb9c20f5fc499121dca2d465393ab"),
+    "cdtier": Upstream(*_CDTIER),
+    "cdtier-relations": Upstream(
+        *_CDTIER,
+        lambda: [relation_corpora.CDTIER_RELATIONS],
+        relation_corpora.split_cdtier_relations,
+    ),
+    "ctinexus": Upstream(
+        "peng-gao-lab/ctinexus",
+        "0c688536d85eae72f6055723492b573b0a1ff865",
+        lambda: [relation_corpora.CTINEXUS_PASSAGES],
+    ),
     "cyner": Upstream("aiforsec/CyNER", "37aff53bd7235605638320e0c06de2fb82847070"),
     "eset": Upstream("eset/malware-ioc", "f9c1102417f469167bcb40f24e14badeeaf9dc70"),
+    "feed": Upstream(*_ARCHIVE, archive.feed_paths, archive.build_feed),
     "nd-ner": Upstream("XinyanLi2016/ND-NER", "60e6791124b7532a44096f20f0c343d1fae0a2e1"),
+    "reports-zh": Upstream(*_ARCHIVE, archive.report_paths, archive.build_reports),
     "security-ner-zh": Upstream(
         "fantomek/security_ner", "2516b4190db83ae92a2f1f0301fb69c8f5612648"
     ),
+    "tags-zh": Upstream(*_ARCHIVE, archive.tagged_paths, archive.build_tagged_titles),
     "tram": Upstream(
         "center-for-threat-informed-defense/tram", "f29793d8d665f7f552898696e00065ef24a29a20"
     ),
@@ -67,35 +77,12 @@ CORPORA: dict[str, tuple[str | None, Callable[[Path, Split], list[Example]]]] = 
 }
 
 
-def check_out(url: str, commit: str, folder: Path) -> None:
-    """One commit's files. The folder appears only when it is whole."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        partial = Path(scratch, folder.name)
-        partial.mkdir()
-        try:
-            for step in (["init"], ["fetch", "--depth=1", url, commit], ["checkout", commit]):
-                subprocess.run(["git", *step], cwd=partial, check=True, capture_output=True)
-        except (OSError, subprocess.CalledProcessError) as error:
-            raise SetupError(f"git could not fetch {url}; put its files in {folder}") from error
-        partial.rename(folder)
-
-
 def corpus_folder(data_dir: Path, upstream: str) -> Path:
     """The upstream's files, downloaded first if they are not there."""
     folder = data_dir / upstream
     if not folder.exists():
-        if upstream not in UPSTREAMS:
-            raise SetupError(f"{folder} is missing, and has no download: see docs/training.md")
-        repository, commit = UPSTREAMS[upstream]
-        check_out(f"https://github.com/{repository}.git", commit, folder)
+        download(UPSTREAMS[upstream], folder)
     return folder
-
-
-def is_at_hand(name: str, data_dir: Path) -> bool:
-    """Whether the corpus is ours, is there, or can be downloaded."""
-    upstream, _ = CORPORA[name]
-    return not upstream or upstream in UPSTREAMS or (data_dir / upstream).exists()
 
 
 def load_corpus(name: str, split: Split, data_dir: Path) -> list[Example]:

@@ -47,20 +47,33 @@ def train_threats(recipe: str, run_dir: Path, out: Path, models: Path, data_dir:
 
 
 @threats.command("evaluate")
+@click.argument(
+    "corpus", type=click.Choice(["articles", "cdtier-relations", "ctinexus"]), default="articles"
+)
 @models_option
 @data_dir_option
 @click.option(
     "--split", type=click.Choice(["dev", "test"]), default="test", help="Tune on dev only."
 )
 @click.option("--fast", is_flag=True, help="Leave out the second look.")
-def evaluate_threats(models: Path, data_dir: Path, split: "Split", fast: bool) -> None:
-    """Score names and relations on the labelled articles, from their raw text."""
+def evaluate_threats(corpus: str, models: Path, data_dir: Path, split: "Split", fast: bool) -> None:
+    """Score relations from raw text, beside two baselines. On our articles, score names too."""
     from threatweave import Enricher
     from threatweave_training.datasets.articles import labelled_articles
+    from threatweave_training.datasets.catalogue import corpus_folder
+    from threatweave_training.datasets.relation_corpora import cdtier_relations, ctinexus
     from threatweave_training.threats.evaluate import score_articles
+    from threatweave_training.threats.public_scores import score_cdtier, score_ctinexus
 
+    if (corpus, split) == ("ctinexus", "dev"):
+        raise click.UsageError("ctinexus is a test only: it has no dev split")
     with Enricher(models=models, fast=fast) as enricher:
-        for language, scores in score_articles(
-            enricher, labelled_articles(split, data_dir)
-        ).items():
-            print_scores(language, scores)
+        if corpus == "articles":
+            tables = score_articles(enricher, labelled_articles(split, data_dir))
+        elif corpus == "ctinexus":
+            tables = {corpus: score_ctinexus(enricher, ctinexus(corpus_folder(data_dir, corpus)))}
+        else:
+            sentences = cdtier_relations(corpus_folder(data_dir, corpus), split)
+            tables = {corpus: score_cdtier(enricher, sentences)}
+    for title, scores in tables.items():
+        print_scores(title, scores)
