@@ -29,6 +29,8 @@ _STREET = re.compile(rf"\b(?:{_WORDS['streets']})[\s.,]+\Z", re.I)
 _CLOSERS = r"[\"”’」》]?(?:\s?[(（][^()（）]{1,30}[)）])?\s?"
 _ACTOR_FOLLOWS = re.compile(f"{_CLOSERS}(?:{_WORDS['actor_words']})", re.A)
 _MALWARE_FOLLOWS = re.compile(f"{_CLOSERS}(?:{_WORDS['malware_words']})", re.A)
+_CAMPAIGN_WORDS = re.compile(_WORDS["campaign_words"], re.A | re.I)
+_CUE_CHARACTERS = 11
 _SYSTEMS = {
     name: re.compile("|".join(cues), re.A | re.I) for name, cues in lexicon("systems").items()
 }
@@ -105,6 +107,16 @@ class KnownNames:
         for number, start, end in self._han.find_matches_as_indexes(text):
             if (pattern := self._han_patterns[number]).type:
                 yield start, end, pattern
+
+
+def type_cues(text: str, start: int, end: int) -> tuple[bool, bool, bool]:
+    """Whether the words at a name call it an actor, malware and a campaign."""
+    around = text[max(0, start - _CUE_CHARACTERS) : end + _CUE_CHARACTERS]
+    return (
+        bool(_ACTOR_FOLLOWS.match(text, end)),
+        bool(_MALWARE_FOLLOWS.match(text, end)),
+        bool(_CAMPAIGN_WORDS.search(around)),
+    )
 
 
 def systems_in(text: str) -> set[str]:

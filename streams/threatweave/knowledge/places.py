@@ -30,6 +30,10 @@ def place_refs(name: str) -> list[Ref]:
     return [ref] if ref else []
 
 
+def is_country(name: str) -> bool:
+    return any(ref.source == _SOURCES["countries"] for ref in place_refs(name))
+
+
 @cache
 def _sectors() -> tuple[re.Pattern[str], dict[str, str]]:
     codes = {stem: code for code, stems in lexicon("sectors").items() for stem in stems}

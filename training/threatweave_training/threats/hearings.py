@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from threatweave.domain.doc import Doc
+from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.domain.readings import Floats
 from threatweave.knowledge import KnownNames
 from threatweave.serving.bundle import Calibration
@@ -55,6 +56,12 @@ def _as_answer(holds: bool | None) -> float:
     return np.nan if holds is None else holds
 
 
+def _name_answers(key: AnswerKey, value: str, recipe: JudgeRecipe) -> list[float]:
+    is_name, types = key.is_name(value), key.types_of(value)
+    fits = [each in types if types else np.nan for each in THREAT_NAME_TYPES]
+    return [recipe.optional_counts_as if is_name is None else is_name, *fits]
+
+
 def _threshold(counts_at: Callable[[float], Counts], least_precision: float) -> Calibration:
     """The best F1 that keeps the precision, or else the best precision."""
     tried = {threshold: counts_at(threshold) for threshold in _THRESHOLDS}
@@ -74,7 +81,7 @@ class NameHearing:
         for dossier, key in self._cases:
             names = dossier.names
             spelled = dict(zip(names.groups.owners.tolist(), names.written, strict=True))
-            answers += [[_as_answer(key.is_name(spelled[n]))] for n in range(len(names))]
+            answers += [_name_answers(key, spelled[n], recipe) for n in range(len(names))]
         facts = np.concatenate([table for table in self._tables if table is not None])
         return fit_judge(facts, np.array(answers, np.float32), recipe, schedule)
 
@@ -84,7 +91,7 @@ class NameHearing:
         for (dossier, key), table in zip(self._cases, self._tables, strict=True):
             judged = []
             if table is not None:
-                judged = accepted_names(dossier, judge.chances(table)[:, 0], threshold)
+                judged = accepted_names(dossier, judge.chances(table), threshold)
             dossier.doc.names = with_other_names(dossier.doc, judged)
             counts += key.name_counts({(name.type, name.value) for name in judged})
         return counts

@@ -1,5 +1,7 @@
 """The settings of `threatweave-train threats`."""
 
+import math
+
 from threatweave_training.recipe import Count, RecipePart, Schedule, Share
 
 
@@ -30,6 +32,8 @@ class JudgeRecipe(RecipePart, frozen=True):
     passes: Count
     least_precision: Share
     """On the dev articles. The threshold has the best F1 that keeps it."""
+    optional_counts_as: float = math.nan
+    """The chance taught for a name on which careful people could differ. NaN teaches none."""
     learning_rate: float = 3e-3
     dropout: Share = 0.3
     decay: float = 0.1

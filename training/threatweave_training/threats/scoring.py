@@ -58,6 +58,10 @@ class AnswerKey:
         thing = self._thing(value)
         return None if self._is_optional(thing) else thing in self._names
 
+    def types_of(self, value: str) -> tuple[str, ...]:
+        name = self._names.get(self._thing(value))
+        return name.types if name else ()
+
     def holds(self, source: str, kind: str, target: str) -> bool | None:
         fact = first, _, second = self._fact(source, kind, target)
         if fact in self._stated:

@@ -10,15 +10,16 @@ from threatweave.domain.doc import Doc
 from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.domain.readings import Floats, Marks
 from threatweave.knowledge import KnownNames, NameHit
+from threatweave.knowledge.known import type_cues
 from threatweave.knowledge.spelling import HAN, name_key
 from threatweave.stages.names.candidates import Candidates, best_opinion, opinion_columns
-from threatweave.text.columns import NAME_TAGS, TARGET_TAGS
+from threatweave.text.columns import NAME_TAGS, TARGET_TAGS, TRAITS
+from threatweave.text.groups import log_odds
 from threatweave.text.marks import Tokens
 
 THREAT_LAYER = "threat"
-_RIVAL_TYPES = (THREAT_NAME_TYPES, ("organization",), ("software", "hardware"), ("person",))
-# Against the readers' chance of a type, from 0 to 1.
-_WEIGHT_OF_A_KNOWN_TYPE = 0.3
+_NAME_TRAITS = TRAITS.index("location")
+_TAGGED_TYPES = (*THREAT_NAME_TYPES, "organization", "software", "person")
 
 
 class Dossier:
@@ -48,54 +49,58 @@ class Dossier:
         spans = spans_of(self.tokens, [self.doc.body.scouted], TARGET_TAGS)
         return Candidates(self.text, self.tokens, spans)
 
-    def type_votes(self) -> Floats:
-        """By place and type of threat."""
-        known = [
-            [bool(hit and not hit.ambiguous and hit.type == each) for each in THREAT_NAME_TYPES]
-            for hit in self.hits
-        ]
-        votes: Floats = self.best.traits[:, : len(THREAT_NAME_TYPES)]
-        votes = votes + _WEIGHT_OF_A_KNOWN_TYPE * np.array(known, np.float32)
-        weights = (self.best.exact + 0.01) * (1 + 2 * self.second.is_read)
-        votes *= weights[:, None]
-        return votes
-
     def table(self) -> Floats:
         """For the model `names`, a row for each candidate. Bundles depend on the columns."""
         names, groups = self.names, self.names.groups
         sure = groups.max(self.best.exact)
-        facts = np.column_stack([self._known_columns(), self._tagger_columns(), self._shapes()])
+        beliefs = np.column_stack([self._known_columns(), self._tagger_columns(), self._cues()])
         spelled = dict(zip(groups.owners.tolist(), names.written, strict=True))
         title = name_key(self.doc.reference.title or "")
-        of_document = [np.log(len(self.tokens)), np.log1p((sure > 0.5).sum()), sure.max()]
+        traits = groups.mean(self.best.traits[:, :_NAME_TRAITS], self.best.exact + 0.01)
+        # Whether anybody attacks in it tells an attacker's tools from an analyst's.
+        about = np.log1p((traits * sure[:, None]).sum(axis=0))
+        of_document = [np.log(len(self.tokens)), np.log1p((sure > 0.5).sum()), sure.max(), *about]
         columns: list[Any] = [
             *opinion_columns(groups, self.scout),
             *opinion_columns(groups, self.second),
             *opinion_columns(groups, self.best)[2:],
-            groups.mean(self.best.traits[:, :6], self.best.exact + 0.01),
-            groups.mean(facts),
-            groups.max(facts[:, :6]),
+            traits,
+            log_odds(traits),
+            groups.max(self.best.traits[:, :_NAME_TRAITS] * self.best.exact[:, None]),
+            groups.mean(self.scout.traits[:, :_NAME_TRAITS], self.scout.exact + 0.01),
+            groups.mean(beliefs),
+            groups.max(beliefs),
+            groups.mean(np.array(self._shapes())),
             self._rivalry(sure),
             1 - groups.max(1 - names.firsts / len(self.tokens)),
             [key in title for key in names.keys],
-            [self._has_refs(spelled[number]) for number in range(len(names))],
+            [self._listed_as(spelled[number]) for number in range(len(names))],
             np.tile(of_document, (len(names), 1)),
         ]
         return np.column_stack(columns).astype(np.float32)
 
-    def _has_refs(self, name: str) -> bool:
-        return any(self._known.refs(each, name) for each in ("threat_actor", "malware", "campaign"))
+    def _listed_as(self, name: str) -> list[bool]:
+        return [bool(self._known.refs(each, name)) for each in ("threat_actor", "tool", "campaign")]
 
-    def _known_columns(self) -> list[tuple[bool, bool]]:
-        return [(bool(hit and not hit.ambiguous), bool(hit and hit.ambiguous)) for hit in self.hits]
+    def _known_columns(self) -> list[list[bool]]:
+        return [
+            [bool(hit and hit.ambiguous == ambiguous) for ambiguous in (False, True)]
+            + [bool(hit and hit.type == each) for each in THREAT_NAME_TYPES]
+            for hit in self.hits
+        ]
 
     def _tagger_columns(self) -> list[list[float]]:
         """The older tagger also knows vendors, products and people."""
         at = {name.start: name for name in self._tagged}
         return [
-            [name.confidence if name and name.type in types else 0 for types in _RIVAL_TYPES]
+            [name.confidence if name and name.type == each else 0 for each in _TAGGED_TYPES]
             for name in map(at.get, self.names.starts.tolist())
         ]
+
+    def _cues(self) -> list[list[bool]]:
+        """The words at each place that tell a type."""
+        places = zip(self.names.starts.tolist(), self.names.ends.tolist(), strict=True)
+        return [list(type_cues(self.text, start, end)) for start, end in places]
 
     def _shapes(self) -> list[Sequence[float]]:
         shapes = {written: _shape(written) for written in set(self.names.written)}

@@ -22,6 +22,7 @@ from threatweave.stages.names.spellings import with_one_spelling
 from threatweave.text.placeholders import without
 
 NAME_JUDGE = "names"
+_SOFTWARE = [THREAT_NAME_TYPES.index(each) for each in ("malware", "tool")]
 # In `Google Play`, the readers see no trace of the gang that the document is about.
 _LEAST_CHANCE_OF_A_MENTION = 0.02
 _PLAINLY_A_NAME = 0.6
@@ -40,7 +41,7 @@ class NameStage:
         verdicts = judge(self._models, NAME_JUDGE, [dossier.table() for dossier in dossiers])
         threshold = self._models.bundle.manifest.calibrations[NAME_JUDGE].threshold
         judged = {
-            id(dossier.doc): accepted_names(dossier, chances[:, 0], threshold)
+            id(dossier.doc): accepted_names(dossier, chances, threshold)
             for dossier, chances in zip(dossiers, verdicts, strict=True)
         }
         for doc in docs:
@@ -79,11 +80,18 @@ def with_other_names(doc: Doc, judged: Sequence[Finding]) -> list[Finding]:
     return merge_names(doc.text, doc.findings, (), tagged, judged)
 
 
-def accepted_names(dossier: Dossier, chances: Floats, threshold: float) -> list[Finding]:
-    """The mentions of the candidates that pass. Of two that overlap, the better bounded stays."""
+def accepted_names(dossier: Dossier, answers: Floats, threshold: float) -> list[Finding]:
+    """The mentions of the candidates that pass. Of two that overlap, the better bounded stays.
+
+    `answers` has the chance that each is a name, and then that each type is right for it.
+    """
     names, best = dossier.names, dossier.best
     groups, owners = names.groups, names.groups.owners
-    types = groups.sum(dossier.type_votes()).argmax(axis=1)
+    types = answers[:, 1:].argmax(axis=1)
+    # Malware and tools shade into each other, so doubt between those two costs nothing.
+    is_software = np.isin(types, _SOFTWARE)
+    software = answers[:, 1:][:, _SOFTWARE].sum(axis=1).clip(max=1)
+    chances = answers[:, 0] * np.where(is_software, software, answers[:, 1:].max(axis=1))
     is_mention = (best.within >= _LEAST_CHANCE_OF_A_MENTION) | (groups.ranks(best.exact) == 0)
     is_mention |= groups.mean(best.within)[owners] >= _PLAINLY_A_NAME
     places = np.flatnonzero(is_mention & (chances[owners] >= threshold))

@@ -11,6 +11,7 @@ from threatweave.domain.events import Relation, RelationEnd, RelationType
 from threatweave.domain.readings import Floats
 from threatweave.domain.unions import Unions
 from threatweave.knowledge import KnownNames
+from threatweave.knowledge.places import is_country
 from threatweave.serving.models import Models
 from threatweave.stages.judging import judge
 from threatweave.stages.names.merging import Taken
@@ -91,6 +92,8 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
 
 def _fits(things: Things, source: int, kind: RelationType, target: int) -> bool:
     if kind == "attributed-to" and things.keys[source][0] != "campaign":
+        return False
+    if kind == "originates-from" and not is_country(things.keys[target][1]):
         return False
     return things.keys[target][0] in TARGETS_BY_RELATION[kind]
 
