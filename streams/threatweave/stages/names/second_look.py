@@ -19,8 +19,8 @@ SECOND_LOOK = "second_look"
 _FREE_TOKENS = 200
 _SHARE_OF_TOKENS = 0.2
 _MOST_TOKENS = 12_000
-_LEAST_WORTH = 0.1
-# Even a sure name is worth a look, for its type and its relations.
+_LEAST_WORTH = 0.5
+# A few sure names together are worth a look too, for their relations.
 _WORTH_OF_ANY_NAME = 0.2
 _WORTH_OF_A_TARGET = 0.5
 _TOKENS_OF_OVERHEAD = 10
