@@ -6,7 +6,7 @@ import numpy as np
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Span
-from threatweave.domain.entities import THREAT_NAME_TYPES, THREAT_TYPES, Finding
+from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.domain.events import Relation, RelationEnd, RelationType
 from threatweave.domain.readings import Floats
 from threatweave.domain.unions import Unions
@@ -14,9 +14,9 @@ from threatweave.knowledge import KnownNames
 from threatweave.knowledge.places import is_country
 from threatweave.serving.models import Models
 from threatweave.stages.judging import judge
-from threatweave.stages.names.merging import Taken
 from threatweave.stages.relations.denials import is_denied
 from threatweave.stages.relations.pairs import Pairs
+from threatweave.stages.relations.targets import TargetEntities
 from threatweave.stages.relations.things import Things
 from threatweave.text.columns import TARGET_TYPES
 
@@ -64,7 +64,7 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
         (kinds[kind] != "alias-of", -chances[pair, kind], pair, kinds[kind])
         for pair, kind in np.argwhere(chances >= threshold).tolist()
     )
-    targets, aliases, stated = _Targets(things), Unions(), set[tuple[str, str, str]]()
+    targets, aliases, stated = TargetEntities(things), Unions(), set[tuple[str, str, str]]()
     sightings = np.split(np.arange(len(pairs.mentions)), np.cumsum(pairs.sightings.sizes))
     doc.relations = []
     for _, doubt, pair, kind in passed:
@@ -118,30 +118,3 @@ def _evidence(pairs: Pairs, sightings: Sequence[int]) -> list[Span]:
     value_ends = {f.start + 1: f.end for f in things.doc.findings}
     spans = (body.windows[window].span for window in list(dict.fromkeys(windows))[:_MOST_EVIDENCE])
     return [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]
-
-
-class _Targets:
-    """A target becomes an entity with its first relation, unless its words are taken."""
-
-    def __init__(self, things: Things) -> None:
-        doc = things.doc
-        threats = (name for name in doc.names if name.type in THREAT_NAME_TYPES)
-        self._things, self._taken = things, Taken(len(doc.text), [*doc.findings, *threats])
-        self._mentions: dict[int, list[Finding]] = {}
-        for owner, mention in zip(things.groups.owners.tolist(), things.mentions, strict=True):
-            if mention.type in TARGET_TYPES:
-                self._mentions.setdefault(owner, []).append(mention)
-        self._admitted: dict[int, list[Finding]] = {}
-
-    def admit(self, thing: int) -> bool:
-        if thing not in self._mentions:
-            return True
-        if thing not in self._admitted:
-            self._admitted[thing] = self._taken.keep_free(self._mentions[thing])
-        return bool(self._admitted[thing])
-
-    def among(self, names: Sequence[Finding]) -> list[Finding]:
-        """They take the place of what the tagger marked there."""
-        targets = [mention for mentions in self._admitted.values() for mention in mentions]
-        taken = Taken(len(self._things.doc.text), targets)
-        return targets + [n for n in names if n.type not in THREAT_TYPES or taken.is_free(n)]

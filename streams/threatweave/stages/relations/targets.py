@@ -1,0 +1,48 @@
+"""Makes entities of the places, sectors and victims that relations lead to."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from threatweave.domain.entities import THREAT_NAME_TYPES, THREAT_TYPES, Finding
+from threatweave.stages.names.merging import Taken
+from threatweave.stages.relations.things import Things
+from threatweave.text.columns import TARGET_TYPES
+
+
+class TargetEntities:
+    """A target keeps the mentions that the tagger marked. With none, it gets its surest one."""
+
+    def __init__(self, things: Things) -> None:
+        doc = things.doc
+        threats = (name for name in doc.names if name.type in THREAT_NAME_TYPES)
+        self._length, self._taken = len(doc.text), Taken(len(doc.text), [*doc.findings, *threats])
+        self._tagged = {name.start: name for name in doc.names if name.type in TARGET_TYPES}
+        self._mentions: dict[int, list[Finding]] = defaultdict(list)
+        for owner, mention in zip(things.groups.owners.tolist(), things.mentions, strict=True):
+            if mention.type in TARGET_TYPES:
+                self._mentions[owner].append(mention)
+        self._admitted: dict[int, list[Finding]] = {}
+
+    def admit(self, thing: int) -> bool:
+        """False if the thing can be no entity, since its words are another's."""
+        if thing not in self._mentions:
+            return True
+        if thing not in self._admitted:
+            own = self._mentions[thing]
+            tagged = [
+                replace(name, value=mention.value)
+                for mention in own
+                if (name := self._tagged.get(mention.start)) and name.type == mention.type
+            ]
+            free = filter(self._taken.is_free, sorted(own, key=lambda each: -each.confidence))
+            found = self._taken.keep_free(tagged) or self._taken.keep_free(list(free)[:1])
+            self._admitted[thing] = found
+        return bool(self._admitted[thing])
+
+    def among(self, names: Sequence[Finding]) -> list[Finding]:
+        """The admitted targets take the place of what the tagger marked there."""
+        targets = [mention for mentions in self._admitted.values() for mention in mentions]
+        taken = Taken(self._length, targets)
+        return targets + [n for n in names if n.type not in THREAT_TYPES or taken.is_free(n)]
