@@ -4,6 +4,7 @@ The labels are ours. The texts are their publishers', and come from the data fol
 """
 
 import gzip
+import json
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,11 @@ from threatweave_training.datasets.catalogue import corpus_folder
 from threatweave_training.datasets.examples import OWN_DATA, Split
 
 _LABELS = OWN_DATA / "articles"
+_FOLDERS = {
+    "annoctr": "AnnoCTR/all/text",
+    "eset": "",
+    "tram": "data/training/tram2_data/mjson_files",
+}
 _FIRST_DEV_DAY, _FIRST_TEST_DAY, _LAST_TEST_DAY = "2025-01-01", "2025-02-01", "2025-03-31"
 
 
@@ -67,12 +73,15 @@ class Article(NamedTuple):
 
 
 def labelled_articles(split: Split, data_dir: Path) -> list[Article]:
-    """Split by date: train ends with 2024, test is February and March 2025, and dev the rest."""
-    return [each for each in _articles(data_dir) if _split_of(each) == split]
+    """Split by date: train ends with 2024, test is February and March 2025, and dev the rest.
+
+    The long reports of AnnoCTR and TRAM are older, and in none of their own dev or test splits.
+    """
+    return [each for each in articles_labelled_in(_LABELS, data_dir) if _split_of(each) == split]
 
 
 def _split_of(article: Article) -> Split:
-    day = article.message["published_at"][:10]
+    day = article.message.get("published_at", "")[:10]
     if article.part == "feed-dev":
         return "dev"
     if day < _FIRST_DEV_DAY:
@@ -91,11 +100,18 @@ def feed_messages(data_dir: Path) -> dict[str, dict[str, Any]]:
     return messages
 
 
-def _articles(data_dir: Path) -> Iterator[Article]:
-    for path in sorted(_LABELS.glob("*.jsonl")):
+def articles_labelled_in(folder: Path, data_dir: Path) -> Iterator[Article]:
+    """Each file of labels is named for the corpus that has its texts."""
+    for path in sorted(folder.glob("*.jsonl")):
         for labels in msgspec.json.Decoder(ArticleLabels).decode_lines(path.read_bytes()):
-            if path.stem == "reports-zh":
-                message = page_message(labels.id, corpus_folder(data_dir, path.stem) / labels.path)
-            else:
-                message = feed_messages(data_dir)[labels.id]
-            yield Article(message, labels, path.stem)
+            yield Article(_message(path.stem, labels, data_dir), labels, path.stem)
+
+
+def _message(corpus: str, labels: ArticleLabels, data_dir: Path) -> dict[str, Any]:
+    if corpus == "reports-zh":
+        return page_message(labels.id, corpus_folder(data_dir, corpus) / labels.path)
+    if corpus not in _FOLDERS:
+        return feed_messages(data_dir)[labels.id]
+    path = corpus_folder(data_dir, corpus) / _FOLDERS[corpus] / labels.path
+    text = path.read_text(encoding="utf-8")
+    return {"id": labels.id, "content": json.loads(text)["signal"] if corpus == "tram" else text}

@@ -1,28 +1,23 @@
 """The labelled documents, with their labelled names and relations laid onto the text."""
 
-import json
 import random
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, cast
-
-import msgspec
+from typing import cast
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import Finding
 from threatweave.domain.events import Relation, RelationEnd, RelationType
 from threatweave.text.placeholders import without
-from threatweave_training.datasets.articles import Article, ArticleLabels, feed_messages
-from threatweave_training.datasets.catalogue import corpus_folder
+from threatweave_training.datasets.articles import (
+    Article,
+    ArticleLabels,
+    articles_labelled_in,
+)
 from threatweave_training.datasets.examples import OWN_DATA
 from threatweave_training.threats.projection import places_of
 
-_FOLDERS = {
-    "annoctr": "AnnoCTR/all/text",
-    "eset": "",
-    "tram": "data/training/tram2_data/mjson_files",
-}
 _CAPITALISED = re.compile(r"(?<=[a-z,\u4e00-\u9fff]) ?([A-Z][A-Za-z0-9]{3,})")
 # About as often as the names' and the relations' own models are wrong.
 _NAMES_MISSED, _RELATIONS_MISSED, _EXTRA_NAMES = 0.15, 0.5, 0.2
@@ -30,17 +25,7 @@ _NAMES_MISSED, _RELATIONS_MISSED, _EXTRA_NAMES = 0.15, 0.5, 0.2
 
 def labelled_reports(data_dir: Path) -> Iterator[Article]:
     """Those labelled for their indicators alone, with only the main names. None is in a test."""
-    for path in sorted((OWN_DATA / "indicators").glob("*.jsonl")):
-        for labels in msgspec.json.Decoder(ArticleLabels).decode_lines(path.read_bytes()):
-            yield Article(_message(path.stem, labels, data_dir), labels, path.stem)
-
-
-def _message(corpus: str, labels: ArticleLabels, data_dir: Path) -> dict[str, Any]:
-    if corpus == "feed":
-        return feed_messages(data_dir)[labels.id]
-    path = corpus_folder(data_dir, corpus) / _FOLDERS[corpus] / labels.path
-    text = path.read_text(encoding="utf-8")
-    return {"id": labels.id, "content": json.loads(text)["signal"] if corpus == "tram" else text}
+    return articles_labelled_in(OWN_DATA / "indicators", data_dir)
 
 
 def lay_on_labels(doc: Doc, labels: ArticleLabels, rng: random.Random | None = None) -> None:

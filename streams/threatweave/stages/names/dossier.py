@@ -1,5 +1,6 @@
 """All that a document and the knowledge base say of each possible name of a threat."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,8 +17,11 @@ from threatweave.stages.names.candidates import Candidates, best_opinion, opinio
 from threatweave.text.columns import NAME_TAGS, TARGET_TAGS, TRAITS
 from threatweave.text.groups import log_odds
 from threatweave.text.marks import Tokens
+from threatweave.text.words import whole_words
 
 THREAT_LAYER = "threat"
+# ATT&CK numbers its tactics, groups, software and the rest. Vendors number actors with no zero.
+_CATALOGUE_ID = re.compile(r"\b(?:TA0|[GSCM][01]|DS0|T1)\d{3}\b", re.ASCII)
 _NAME_TRAITS = TRAITS.index("location")
 _TAGGED_TYPES = (*THREAT_NAME_TYPES, "organization", "software", "person")
 
@@ -36,6 +40,11 @@ class Dossier:
         spans = [(hit.start, hit.end) for hit in self._hits]
         spans += [(name.start, name.end) for name in self._tagged if name.type in THREAT_NAME_TYPES]
         spans += spans_of(self.tokens, (body.scouted, body.reviewed), NAME_TAGS)
+        spans = [
+            span
+            for span in spans
+            if not _CATALOGUE_ID.search(self.text, *whole_words(self.text, *span))
+        ]
         self.names = Candidates(self.text, self.tokens, spans)
         self.scout = self.names.opinion(body.scouted, NAME_TAGS)
         self.second = self.names.opinion(body.reviewed, NAME_TAGS)

@@ -9,7 +9,6 @@ from threatweave.domain.documents import Span
 from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.domain.events import Relation, RelationEnd, RelationType
 from threatweave.domain.readings import Floats
-from threatweave.domain.unions import Unions
 from threatweave.knowledge import KnownNames
 from threatweave.knowledge.places import is_country
 from threatweave.serving.models import Models
@@ -64,21 +63,29 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
         (kinds[kind] != "alias-of", -chances[pair, kind], pair, kinds[kind])
         for pair, kind in np.argwhere(chances >= threshold).tolist()
     )
-    targets, aliases, stated = TargetEntities(things), Unions(), set[tuple[str, str, str]]()
+    targets, stated = TargetEntities(things), set[tuple[int, str, int]]()
     sightings = np.split(np.arange(len(pairs.mentions)), np.cumsum(pairs.sightings.sizes))
+    better_known: dict[int, int] = {}
+
+    def main_name(thing: int) -> int:
+        while thing in better_known:
+            thing = better_known[thing]
+        return thing
+
     doc.relations = []
+    # Aliases come first, so that the other relations can be stated once, of the main name.
     for _, doubt, pair, kind in passed:
-        source, target = int(pairs.sources[pair]), int(pairs.targets[pair])
-        values = [things.keys[source][1], things.keys[target][1]]
-        fact = (min(aliases.set_of(values[0])), kind, min(aliases.set_of(values[1])))
-        if fact[0] == fact[2] or fact in stated or not _fits(things, source, kind, target):
+        source, target = main_name(int(pairs.sources[pair])), main_name(int(pairs.targets[pair]))
+        if source == target or (source, kind, target) in stated:
+            continue
+        if not _fits(things, source, kind, target):
             continue
         if not ((evidence := _evidence(pairs, sightings[pair])) and targets.admit(target)):
             continue
-        stated.add(fact)
+        stated.add((source, kind, target))
         if kind == "alias-of":
-            aliases.join_all(values)
             source, target = sorted((source, target), key=salience.__getitem__)
+            better_known[source] = target
         relation = Relation(
             type="delivers" if kind == "uses" and things.keys[source][0] in _SOFTWARE else kind,
             source=RelationEnd(*things.keys[source]),
