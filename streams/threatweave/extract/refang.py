@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 
+from threatweave.extract.bare_at import bare_at_signs
 from threatweave.extract.escapes import markdown_escapes, string_escapes, syslog_escapes
 from threatweave.extract.offsets import Edit, Rewrite
 from threatweave.extract.spelled import follows_mail_cue, spelled_out
@@ -118,7 +119,7 @@ def _wrapped_names(text: str) -> Iterator[Edit]:
 
 _PASSES = (
     *(_typography, string_escapes, syslog_escapes, markdown_escapes),
-    *(_defanging, spelled_out, _wrapped_names),
+    *(_defanging, spelled_out, bare_at_signs, _wrapped_names),
 )
 
 

@@ -21,7 +21,7 @@ _GLUE = re.compile(
     r"|[ ]++|[*`\"'“「『【】\[\]()（）<>,，\ufe0f—-]|\.(?= ?[0-9(])"
     rf"|[{HAN}]{{1,6}}?(?=[:：])|{_FILLER}){{0,12}}"
 )
-_NEXT_LINE = re.compile(r"[ *]*+(?:\r?\n[ \t]*+){1,2}(?:[-*>:•] )?[*`]*+")
+_NEXT_LINE = re.compile(r"[ *]*+(?:\r?\n[ \t]*+){1,2}(?:[-*>:•] |1[.)] )?[*`]*+")
 _LINE_START = re.compile(r"(?:\A|\n)[^\n.,。，]{0,12}\Z")
 _ENDS_CLAUSE = re.compile(
     rf"[*`\"'”」]*+(?: ?(?:[\r\n\t,;|/)）(（\]•，。；、·•!<{HAN}]|\.(?!\w)|\Z)"
@@ -44,6 +44,10 @@ _TURNS_AWAY = re.compile(rf"(?i){any_word(_WORDS['turns_away'])}")
 _MENTION = re.compile(r"@(?<![\w.@/]@)[A-Za-z]", re.ASCII)
 _INFLECTED = re.compile(rf"{any_of(_WORDS['inflection'])}\Z")
 _ONE_WORD = re.compile("[A-Za-z][A-Za-z0-9]")
+_COLON = re.compile("[:：→➡👉]| [-–—] ")
+_NEXT_ITEM = re.compile(r"[*`,;]*+ *+(?:\r?\n[ \t]*+){1,2}(?:(?:[-*>•]|[0-9]{1,2}[.)]) )?[*`]*+")
+_ITEM_START = re.compile(r"\n[ \t]*+(?:(?:[-*>•]|[0-9]{1,2}[.)]) )?[*`]*+\Z")
+_ENDS_ITEM = re.compile(rf"[,;]?{_ENDS_LINE.pattern}")
 _REACH = 60
 
 
@@ -105,6 +109,10 @@ def _adjacent(claims: Claims, cue: PlatformWord) -> Hit | None:
     position = glue.end()
     if line := _NEXT_LINE.match(text, position):
         return _on_next_line(claims, cue, line.end(), has_label=bool(glue["label"]))
+    # In code and formulas, `x` stands before all kinds of names.
+    is_letter = cue.type == "twitter" and text[cue.start : cue.end] in "xX"
+    if is_letter and not (glue["noun"] or text.startswith("@", position) or _COLON.search(glue[0])):
+        return None
     if cue.type == "phone" and text[position - 1] == "(":
         position -= 1
     if hit := claims.read(cue.type, position, plain=False):
@@ -144,7 +152,10 @@ def read_after(claims: Claims, cue: PlatformWord, limit: int) -> None:
         return
     while hit and hit.start not in claims.by_start:
         claims.add(hit)
-        glue = _LIST_GLUE.match(text, hit.end)
+        # A value on a line of its own may be the first of a column.
+        is_item = _ITEM_START.search(before(text, hit.start, 16))
+        below = _NEXT_ITEM.match(text, hit.end) if is_item else None
+        glue = below or _LIST_GLUE.match(text, hit.end)
         assert glue
         was_marked = text[hit.start] == "@"
         if (
@@ -157,6 +168,8 @@ def read_after(claims: Claims, cue: PlatformWord, limit: int) -> None:
         if cue.type in ("jabber", "email"):
             return
         hit = claims.read(cue.type, glue.end(), plain=False)
+        if hit and below and not _ENDS_ITEM.match(text, hit.end):
+            return
 
 
 def read_nearby(claims: Claims, cue: PlatformWord, start: int, end: int) -> None:

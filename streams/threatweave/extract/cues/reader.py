@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
+from threatweave.extract.cues.contact_lists import read_contact_list
 from threatweave.extract.cues.prose import read_after, read_before, read_nearby
 from threatweave.extract.cues.tables import Tables
 from threatweave.extract.cues.values import RETYPED, Claims
@@ -51,7 +52,9 @@ def apply_cues(source: Refanged, known: HitIndex) -> HitIndex:
     if "@" in text:
         _read_mentions(claims, named)
     for cue in cues:
-        if cue.is_implied:
+        if cue.is_implied and cue.type == "phone":
+            read_contact_list(claims, cue)
+        elif cue.is_implied:
             read_after(claims, cue, len(text))
     if not claims.by_start:
         return known

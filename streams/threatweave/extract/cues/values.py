@@ -43,6 +43,8 @@ class Claims:
         self.text = text
         self.by_start: dict[int, Hit] = {}
         self.known = known
+        self.listed_to = 0
+        """Where the last list of contacts ended, so that none is read twice."""
 
     def has_contact_near(self, word: Hit) -> bool:
         earlier = self.known.starting_in(word.start - 200, word.start + 1)

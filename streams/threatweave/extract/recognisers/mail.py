@@ -15,10 +15,25 @@ _SCALED_IMAGE = re.compile(r"[0-9.]+x\.")
 _PACKAGE_VERSION = re.compile(r"[0-9](?:\.[0-9]{1,2}){3}")
 # A login to a machine or a repository has the shape of a mailbox.
 _LOGIN = re.compile(r"\b(?:ssh|scp|sftp)(?: -\w(?: [^\s@]+)?)* \Z")
+# So has the id of a mail, or of a part of one.
+_MESSAGE_ID = re.compile(
+    r"\b(?:(?:message-id|content-id|in-reply-to|references)[*]{0,2}:[*]{0,2}"
+    r"(?:[\s>,]{0,12}+<[^<>\s]{1,200}+>)*+[\s>,]{0,12}+<|message-id: ?|[cm]id:)[^\s<>@]{0,120}\Z"
+)
+_LONGEST_HEADER = 1000
+
+
+def _is_message_id(text: str, start: int) -> bool:
+    lead = text[max(0, start - _LONGEST_HEADER) : start].lower()
+    # Few mailboxes get as far as the costly search.
+    may_be = any(word in lead for word in ("id:", "id*", "reply-to", "references"))
+    return may_be and _MESSAGE_ID.search(lead) is not None
 
 
 def _read_mailbox(source: Refanged, match: re.Match[str]) -> list[Hit]:
     start = match.start()
+    if _is_message_id(source.text, start):
+        return []
     user, _, written_host = match[0].partition("@")
     written_host += source.text[match.end() : end_of_suffix(source.text, match.end())]
     written_host = without_glued_word(written_host)

@@ -57,6 +57,8 @@ _NOT_A_PERSON = re.compile(
     r".*\.(?:php|html?|js|ico|txt|xml|png)|(?:wall|photo|video|topic|doc|album|app)-?[0-9_]+"
     r"|tr|v[0-9]+\.[0-9]+"
 )
+# An old link to a gist names no account.
+_GIST_ID = re.compile(r"(?:[0-9]+|[0-9a-f]{20,32})(?:/|(?:[#?.]|/raw).*)?")
 _CHAT_TIME = re.compile(
     r"[0-9]:[0-9]{2}:[0-9]{2} [^\n()]{1,40}\([0-9]+\)\r?\n|\) [0-9/ -]{0,11}[0-9]:[0-9]{2}:"
 )
@@ -75,6 +77,8 @@ def read_profile(text: str, host: Hit, rest: str) -> list[Hit]:
         return []
     kind, handle = profile[0], unquote(match[1]).lower()
     if handle in _SITE_PAGES.get(kind, ()) or _NOT_A_PERSON.fullmatch(handle):
+        return []
+    if host.value.startswith("gist.") and _GIST_ID.fullmatch(rest, 1):
         return []
     value = international(f"+{handle}") if kind == "phone" else handle
     start = host.end + match.start(1)
