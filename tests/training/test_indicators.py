@@ -57,7 +57,7 @@ def test_the_graph_answers_as_the_mean_of_its_members():
     weights = np.ones(answers.shape, np.float32)
     members = [fit_weights(tensors, answers.astype(np.float32), weights, seed) for seed in (1, 2)]
     logits = Session(IndicatorWeights.mean(members).graph().SerializeToString())(tensors)["logits"]
-    assert logits == pytest.approx(np.mean([m.logits(tensors) for m in members], 0), abs=1e-4)
+    assert logits == pytest.approx(np.mean([m.logits(tensors) for m in members], 0), abs=0.01)
     assert ((logits > 0) == answers).all()
 
 

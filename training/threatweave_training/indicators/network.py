@@ -58,7 +58,8 @@ class IndicatorWeights(NamedTuple):
         build = Builder(MODEL)
 
         def summed(table: Floats, buckets: str) -> str:
-            rows = build.add("Gather", table.astype(np.float32), buckets)
+            halves = build.add("Gather", table.astype(np.float16), buckets)
+            rows = build.add("Cast", halves, to=TensorProto.FLOAT)
             return build.add("ReduceSum", rows, np.array([1]), keepdims=0)
 
         hidden = build.add("Relu", summed(self.facts, "facts"))

@@ -48,6 +48,7 @@ class Sense(Enum):
     LINK = auto()
     ACTION = auto()
     TRAFFIC = auto()
+    CONDITION = auto()
     POINTER = auto()
     NOUN_FOLLOWS = auto()
     BACK_REFERENCE = auto()
@@ -100,6 +101,12 @@ def cues_in(words: Words) -> Cues:
         else:
             cues[place:] = [PhraseHit(_FORBIDDEN[hit.meaning], cues[place].start, hit.end)]
     return tuple(cues)
+
+
+def forbids_blocking(words: Words) -> bool:
+    """Advice such as "do not block these without vetting them" is only a caution."""
+    senses = senses_in(words)
+    return Sense.DO_NOT_BLOCK in senses and Sense.CONDITION not in senses
 
 
 def senses_in(words: Words) -> set[Sense]:

@@ -14,6 +14,7 @@ from threatweave.stages.verdicts.files import is_everyday
 from threatweave.stages.verdicts.guard import OPEN_TO_ALL, host_of
 from threatweave.stages.verdicts.lines import is_file
 from threatweave.stages.verdicts.mentions import Presentation
+from threatweave.stages.verdicts.roles import nearest_role
 from threatweave.stages.verdicts.scope import ACCUSED, Stance
 from threatweave.stages.verdicts.sections import section_opened_by
 from threatweave.stages.verdicts.style import Style
@@ -33,6 +34,7 @@ class Evidence(IntEnum):
     RANSOM_CONTACT = auto()
     REFERENCE = auto()
     OTHER_DIGITS = auto()
+    FILE_NAME = auto()
     EVERYDAY_FILE = auto()
     REPORTED_HASH = auto()
     REPORTED_ADDRESS = auto()
@@ -51,6 +53,7 @@ VERDICTS = {
     Evidence.RANSOM_CONTACT: Verdict("malicious", "an extortionist's site or contact"),
     Evidence.REFERENCE: Verdict("benign", "cited as a reference"),
     Evidence.OTHER_DIGITS: Verdict("unknown", "a key, an id or a thumbprint, and no file's hash"),
+    Evidence.FILE_NAME: Verdict("unknown", "more likely a file's name than a host"),
     Evidence.EVERYDAY_FILE: Verdict("unknown", "a name that sound machines have too"),
     Evidence.REPORTED_HASH: Verdict("malicious", "a file hash in a threat report"),
     Evidence.REPORTED_ADDRESS: Verdict("malicious", "an address that a threat report traces"),
@@ -204,8 +207,8 @@ def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
     is_article = finding.type == "url" and ARTICLE.search(finding.value)
     if finding.type in CLICKABLE_TYPES and (_is_cited(weighing) or is_linked or is_article):
         yield from [Evidence.REFERENCE] if style.is_report else ()
-    elif finding.type == "domain" and style.defangs and finding.value.endswith(_FILE_SUFFIXES):
-        return
+    elif finding.type == "domain" and _is_rather_a_file(weighing):
+        yield Evidence.FILE_NAME
     elif _is_in_the_list(weighing):
         yield Evidence.INDICATOR_SECTION
     elif not style.is_report or (mention.line.is_in_rule and finding.type not in HASH_TYPES):
@@ -222,6 +225,12 @@ def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
             yield Evidence.REPORTED_TRAIT
         elif _is_traced(weighing):
             yield Evidence.REPORTED_ADDRESS
+
+
+def _is_rather_a_file(weighing: Weighing) -> bool:
+    mention, stance, _, style = weighing
+    is_host = stance in ACCUSED and nearest_role(mention) and not style.defangs
+    return mention.finding.value.endswith(_FILE_SUFFIXES) and not is_host
 
 
 def _is_traced(weighing: Weighing) -> bool:

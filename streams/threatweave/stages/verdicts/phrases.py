@@ -21,12 +21,12 @@ _UNSPACED = "\u3040-\u9fff"
 _WORD = re.compile(
     rf"[{_UNSPACED}{VALUE_MARK}{FILE_MARK}]"
     rf"|[^\W_{_UNSPACED}]++(?:&[^\W_{_UNSPACED}]*+|['’](?:[st]\b|(?<=s.)))?"
-    r"|[,:;()，：；（）。、|\t—–→←&]|[.!?](?!\S)|<-+|(?<!-)-++>|(?<!\S)(?:-+|//|#)(?!\S)"
+    r"|[,:;()，：；（）。、|\t—–→←&]|[.!?](?!\S)|<-+|(?<!-)-++>|=>|(?<!\S)(?:-+|//|#)(?!\S)"
 )
 # All punctuation comes down to a pause, a full stop, a colon, brackets, and an "and".
 _PUNCTUATION = {
     **dict.fromkeys("；。.!?|\t", ";"),
-    **dict.fromkeys(("—", "–", "→", "←", "//", "#"), "-"),
+    **dict.fromkeys(("—", "–", "→", "←", "=>", "//", "#"), "-"),
     "，": ",",
     "：": ":",
     "（": "(",

@@ -28,7 +28,12 @@ ValueKey = tuple[str, str]
 MENTIONED = Verdict("unknown", "the document only mentions it")
 
 _ACCUSATIONS = {Evidence.INDICATOR_SECTION, Evidence.CALLED_MALICIOUS, Evidence.RANSOM_CONTACT}
-_PLAINLY_NO_INDICATOR = (Evidence.CLEARED, Evidence.CALLED_BENIGN, Evidence.OTHER_DIGITS)
+_PLAINLY_NO_INDICATOR = (
+    Evidence.CLEARED,
+    Evidence.CALLED_BENIGN,
+    Evidence.OTHER_DIGITS,
+    Evidence.FILE_NAME,
+)
 _OUTSIDE = Verdict("unknown", "it stands outside the article")
 _CATALOGUE_ID = Verdict("unknown", "a catalogue id, not an indicator")
 

@@ -1,5 +1,6 @@
 """What a malicious address does, by the words nearest to it."""
 
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import get_args
 
@@ -8,7 +9,6 @@ from threatweave.domain.rule_types import rule_type
 from threatweave.lexicons import lexicon
 from threatweave.stages.verdicts.mentions import Presentation, Zone
 from threatweave.stages.verdicts.phrases import VALUE_MARK, PhraseFinder, Words
-from threatweave.stages.verdicts.records import ValueRecord
 
 ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -45,14 +45,14 @@ def nearest_role(mention: Presentation) -> Role | None:
     return next((named[zone][0] for zone in zones if zone in named), None)
 
 
-def roles_by_rule(record: ValueRecord) -> tuple[Role, ...]:
-    """Only labels count. Prose names several steps of an attack at once, and needs the model."""
+def roles_by_rule(entity_type: str, mentions: Iterable[Presentation]) -> tuple[Role, ...]:
+    """A long lead does not count: prose names several steps of an attack at once."""
     found = {
-        nearest_role(each.mention)
-        for each in record.mentions
-        if len(each.mention.words("lead")) <= _LONGEST_LABEL or not each.mention.is_listed
+        nearest_role(mention)
+        for mention in mentions
+        if len(mention.words("lead")) <= _LONGEST_LABEL or not mention.is_listed
     }
-    return tuple(role for role in possible_roles(record.key[0]) if role in found)
+    return tuple(role for role in possible_roles(entity_type) if role in found)
 
 
 @lru_cache(maxsize=256)

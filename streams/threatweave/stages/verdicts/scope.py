@@ -10,7 +10,14 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
 
-from threatweave.stages.verdicts.cues import ACCUSING, Cues, Sense, cues_in, senses_in
+from threatweave.stages.verdicts.cues import (
+    ACCUSING,
+    Cues,
+    Sense,
+    cues_in,
+    forbids_blocking,
+    senses_in,
+)
 from threatweave.stages.verdicts.phrases import Words, reading_length
 
 
@@ -52,7 +59,7 @@ _STANCES = {
 }
 _SOUND = frozenset((Sense.CLEARED, Sense.BENIGN, Sense.SERVICE, Sense.IMITATED))
 _VERBS = frozenset((Sense.ACTION, Sense.TRAFFIC))
-_NEW_NOUN = _VERBS | {Sense.LINK, Sense.RELATIVE, Sense.PRETENCE, Sense.VALUE}
+_NEW_NOUN = _VERBS | {Sense.LINK, Sense.RELATIVE, Sense.PRETENCE, Sense.CONDITION, Sense.VALUE}
 _OPENS_A_REMARK = (Sense.RELATIVE, Sense.FILLER)
 _PAUSES = frozenset((Sense.COMMA, Sense.STOP, Sense.COLON, Sense.ASIDE))
 # How many words may stand between a cue and the value after it.
@@ -239,8 +246,11 @@ def _head(clause: Cues) -> Cues:
 def stance_of_lead(words: Words) -> Stance | None:
     """What a heading, or the sentence that opens a list, says of the list's values."""
     cues = cues_in(words)
-    if any(cue.meaning is Sense.DO_NOT_BLOCK for cue in cues):
-        return Stance.CLEARED
+    if Sense.DO_NOT_BLOCK in senses_in(words):
+        return Stance.CLEARED if forbids_blocking(words) else None
+    remark = next((cue.start for cue in reversed(cues) if cue.meaning is Sense.COMMA), 0)
+    if remark and {Sense.RELATIVE, Sense.DIGEST} <= senses_in(words[remark:]):
+        return stance_before(words[:remark])  # "It uses the legitimate F, whose hash is:"
     if pointer := next((cue for cue in cues if cue.meaning is Sense.POINTER), None):
         stance = stance_of_note(words[pointer.end :])
         if stance or Sense.COPULA in senses_in(words[pointer.end :]):

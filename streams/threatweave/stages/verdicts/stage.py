@@ -50,7 +50,7 @@ def judged(records: Records, model: IndicatorModel | None) -> dict[ValueKey, Ver
         if model and record.key in logits:
             roles = model.thresholds.roles(logits[record.key], possible_roles(record.key[0]))
         else:
-            roles = roles_by_rule(record)
+            roles = roles_by_rule(record.key[0], (each.mention for each in record.mentions))
         verdicts[record.key] = verdicts[record.key]._replace(roles=roles, indicates=names)
     for key, record in records.by_key.items():
         if record.holders:

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from threatweave.domain.entities import HASH_TYPES
-from threatweave.stages.verdicts.cues import Sense, cues_in, senses_in
+from threatweave.stages.verdicts.cues import Sense, cues_in, forbids_blocking, senses_in
 from threatweave.stages.verdicts.lines import is_file
 from threatweave.stages.verdicts.mentions import Presentation, Zone
 from threatweave.stages.verdicts.outline import is_bare
@@ -47,9 +47,21 @@ def stances_of(mention: Presentation, *, is_clickable: bool) -> Stances:
     else:
         reach = _REACH_OF_A_LIVE_LINK if is_clickable else LONGEST_REACH
         found["before"], found["after"] = stance_before(before, reach), stance_after(after)
+        if not found["before"] and _is_inside_traffic(before, after):
+            found["before"] = Stance.ACCUSED
     if mention.is_listed or not before:
         found["lead"] = _of_leads(mention)
     return {zone: stance for zone, stance in found.items() if stance}
+
+
+def _is_inside_traffic(before: Words, after: Words) -> bool:
+    """Chinese puts the address before the verb: "the trojan, from X, downloads"."""
+    last, first = cues_in(before)[-1:], cues_in(after)[:1]
+    return (
+        [(cue.meaning, cue.end) for cue in last] == [(Sense.LINK, len(before))]
+        and [(cue.meaning, cue.start) for cue in first] == [(Sense.TRAFFIC, 0)]
+        and Sense.THREAT in senses_in(before)
+    )
 
 
 def prevailing(mention: Presentation, stances: Stances) -> Stance | None:
@@ -127,8 +139,7 @@ def _of_closing(words: Words) -> Stance | None:
         return None
     copula = next((cue for cue in cues if cue.meaning in (Sense.COPULA, Sense.CLEARED)), None)
     if Sense.DO_NOT_BLOCK in senses_in(words):
-        # "Some of these are shared, so do not block them all" clears none.
-        return Stance.CLEARED if len(words) <= 24 else None
+        return Stance.CLEARED if forbids_blocking(words) else None
     return stance_after(words[cues[0].end :]) if copula else None
 
 
@@ -138,7 +149,9 @@ def _of_leads(mention: Presentation) -> Stance | None:
     for lead in mention.zones["lead"]:
         stance = stance_of_lead(lead.words)
         is_statement = lead.words[-1:] == (";",) and Sense.POINTER not in senses_in(lead.words)
-        if stance and (stance in ACCUSED or (is_direct and not is_statement)):
+        if stance and (
+            stance in ACCUSED or (is_direct and (stance is Stance.CLEARED or not is_statement))
+        ):
             return stance
         is_direct &= is_bare(lead.words)
     return None
