@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from rich.console import Console
 
 from threatweave import Enricher
@@ -12,6 +13,8 @@ from threatweave.serving.location import SHIPPED_REPOSITORY
 from threatweave.serving.sessions import Session
 from threatweave.stages.verdicts.features import FeatureRow, as_tensors
 from threatweave.stages.verdicts.model import OUTPUTS
+from threatweave_training.cli import main
+from threatweave_training.datasets import articles
 from threatweave_training.datasets.articles import (
     Article,
     ArticleLabels,
@@ -48,6 +51,14 @@ def test_the_command_adds_a_model_that_the_product_uses(tmp_path, monkeypatch):
     assert found["url"].roles == found["domain"].roles == ["exfiltration"]
     owners = [[name.value for name in e.entity.indicates] for e in listed if e.entity.roles]
     assert owners == [["Emotet"], ["QakBot"]]
+
+
+@pytest.mark.parametrize("flags", [["--rules-only"], ["--rules-only", "--labelled-names"]])
+def test_the_evaluate_command(monkeypatch, flags):
+    monkeypatch.setattr(articles, "labelled_articles", lambda *_: [two_families(1)])
+    lines = CliRunner().invoke(main, ["indicators", "evaluate", *flags]).output.splitlines()
+    tasks = ("verdicts", "roles", "indicates")
+    assert lines == [f"en  {task:<12}P 1.000  R 1.000  F1 1.000  n 2" for task in tasks]
 
 
 def test_the_graph_answers_as_the_mean_of_its_members():

@@ -41,7 +41,7 @@ def evaluate_indicators(
     models: Path, data_dir: Path, split: "Split", rules_only: bool, labelled_names: bool
 ) -> None:
     """Score verdicts, roles and `indicates` on the labelled articles, from their raw text."""
-    from threatweave import EnrichOptions
+    from threatweave.enrich import EnrichOptions
     from threatweave_training.datasets.articles import labelled_articles
     from threatweave_training.indicators.evaluate import score_articles
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from threatweave import Enricher, EnrichOptions
 from threatweave.domain.doc import Doc
+from threatweave.enrich import Enricher, EnrichOptions
 from threatweave.serving.models import open_models
 from threatweave.stages.verdicts import VerdictStage
 from threatweave_training.datasets.articles import Article

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 from scipy import sparse
 from torch import nn
 
-from threatweave.domain.readings import Floats
+from threatweave.domain.readings import Floats, Ints
 from threatweave.serving.protocol import Tensors
 from threatweave.stages.verdicts.features import (
     FACT_BUCKETS,
@@ -79,7 +79,7 @@ class IndicatorWeights(NamedTuple):
 
 
 def _matrices(tensors: Tensors) -> tuple[sparse.csr_array, sparse.csr_array]:
-    def counted(table: np.ndarray, buckets: int) -> sparse.csr_array:
+    def counted(table: Ints, buckets: int) -> sparse.csr_array:
         rows, columns = table.nonzero()
         ones = np.ones(len(rows), np.float32)
         return sparse.csr_array((ones, (rows, table[rows, columns])), (len(table), buckets))
@@ -143,7 +143,7 @@ def _gradients(
     )
 
 
-def _spread(table: Floats, buckets: np.ndarray, count: int) -> Floats:
+def _spread(table: Floats, buckets: Ints, count: int) -> Floats:
     whole = np.zeros((count, table.shape[1]), np.float32)
     whole[buckets] = table
     return whole

@@ -115,7 +115,7 @@ def senses_in(words: Words) -> set[Sense]:
 
 def _governing_negation(earlier: list[PhraseHit[Sense]], hit: PhraseHit[Sense]) -> int | None:
     """Only small words may stand between: "not flagged as malicious" clears nothing."""
-    start, between = hit.start, set()
+    start, between = hit.start, set[Sense]()
     for place in range(len(earlier) - 1, max(len(earlier) - 7, -1), -1):
         sense, first, last = earlier[place]
         if last != start:

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from threatweave.serving.protocol import Tensors
 from threatweave.stages.verdicts.records import ValueRecord, WeighedMention
@@ -34,7 +35,7 @@ def as_tensors(rows: Sequence[FeatureRow]) -> Tensors:
     }
 
 
-def _buckets(rows: Sequence[list[str]], count: int, columns: int) -> np.ndarray:
+def _buckets(rows: Sequence[list[str]], count: int, columns: int) -> NDArray[np.int32]:
     """Bucket 0 is padding. What does not fit is left out, so the weightiest should come first."""
     table = np.zeros((len(rows), columns), np.int32)
     for place, row in enumerate(rows):

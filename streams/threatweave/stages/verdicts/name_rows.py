@@ -34,13 +34,13 @@ def name_rows(record: ValueRecord, suspects: Suspects) -> dict[Suspect, FeatureR
 def _prominence(suspect: Suspect, suspects: Suspects) -> Iterator[str]:
     peers = suspects.of_kind[suspect.kind]
     rivals = [each for each in peers[:8] if each is not suspect]
-    top = max((each.count for each in rivals), default=0)
+    top = max((each.mentions for each in rivals), default=0)
     yield f"is {suspect.types[0]}"
     yield f"is {suspect.kind} titled {suspect.is_in_title}"
     yield f"rank {peers.index(suspect) if suspect in peers[:3] else 3}"
-    yield f"count {min(magnitude(suspect.count), 5)}"
-    yield f"lead over rivals {max(-3, min(magnitude(suspect.count) - magnitude(top), 3))}"
-    yield f"rivals {min(magnitude(sum(each.count > 1 for each in rivals)), 3)}"
+    yield f"count {min(magnitude(suspect.mentions), 5)}"
+    yield f"lead over rivals {max(-3, min(magnitude(suspect.mentions) - magnitude(top), 3))}"
+    yield f"rivals {min(magnitude(sum(each.mentions > 1 for each in rivals)), 3)}"
     yield f"titled rivals {min(sum(each.is_in_title for each in rivals), 2)}"
     yield f"first at {min(magnitude(suspect.first // 400), 4)}"
     for kind, ranked in suspects.of_kind.items():
@@ -64,12 +64,12 @@ def _nearness(
             elif peers:
                 yield f"rival in {zone}"
             is_nearest &= not peers
-    for names in earlier:
-        if suspect.value in names:
-            yield f"back {list(names).index(suspect.value)}"
-            yield f"distance {min(magnitude(names[suspect.value] // 100), 5)}"
-        elif names:
-            yield f"rival's distance {min(magnitude(next(iter(names.values())) // 100), 4)}"
+    for distances in earlier:
+        if suspect.value in distances:
+            yield f"back {list(distances).index(suspect.value)}"
+            yield f"distance {min(magnitude(distances[suspect.value] // 100), 5)}"
+        elif distances:
+            yield f"rival's distance {min(magnitude(next(iter(distances.values())) // 100), 4)}"
 
 
 def _relatedness(suspect: Suspect, suspects: Suspects, local: set[str]) -> Iterator[str]:

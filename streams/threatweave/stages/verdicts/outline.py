@@ -124,7 +124,7 @@ def _mark_stanzas(lines: Sequence[MaskedLine]) -> set[MaskedLine]:
             stanzas[-1:] = [stanza[:1], [*stanza[1:], line]]
         else:
             stanza.append(line)
-    notes = set()
+    notes: set[MaskedLine] = set()
     for stanza in stanzas:
         for line in stanza:
             line.stanza = stanza

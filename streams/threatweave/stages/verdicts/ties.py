@@ -35,7 +35,7 @@ class Suspect(NamedTuple):
     value: str
     types: tuple[str, ...]
     confidence: float
-    count: int
+    mentions: int
     is_in_title: bool
     first: int
 
@@ -60,7 +60,7 @@ class Suspects:
             grouped[name.value].append(name)
         title = (doc.reference.title or doc.text[:200].lstrip().partition("\n")[0]).casefold()
         found = (_suspect(mentions, doc.text, title) for mentions in grouped.values())
-        ranked = sorted(found, key=lambda each: (not each.is_in_title, -each.count, each.first))
+        ranked = sorted(found, key=lambda each: (not each.is_in_title, -each.mentions, each.first))
         self.by_value = {each.value: each for each in ranked}
         self.of_kind = {
             kind: [each for each in ranked if each.kind == kind] for kind in ("software", "actor")
@@ -129,7 +129,7 @@ def _suspect(mentions: list[Finding], text: str, title: str) -> Suspect:
         value=mentions[0].value,
         types=tuple(each for each in _KINDS if any(name.type == each for name in mentions)),
         confidence=max(name.confidence for name in mentions),
-        count=len({name.start for name in mentions}),
+        mentions=len({name.start for name in mentions}),
         is_in_title=any(spelling in title for spelling in spellings),
         first=mentions[0].start,
     )
