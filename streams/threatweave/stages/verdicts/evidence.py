@@ -71,7 +71,7 @@ _PAYLOAD_URL = re.compile(r"^(?:\w+://)?[\d.]+[:/]|\.(?:hta|ps1|vbs|scr|lnk|dll|
 _VERSION_SHAPE = re.compile(r"\d\d?\.(?:0|\d\d?\.0|\d\.\d)\.")
 _VENDORS_SUFFIXES = ("com", "org", "net", "io")
 _TRAITS = (*types_of("fingerprint"), "mutex")
-# Many sound machines share these, so only a list or an accusation makes one an indicator.
+# Many sound machines share these, so only an indicator section makes one an indicator.
 _COMMONPLACE = ("asn", "mac", "user_agent")
 _OPENS_A_LIST = ACCUSING | {Sense.INVENTORY, Sense.DIGEST, Sense.THREAT, Sense.RANSOM}
 
@@ -214,10 +214,8 @@ def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
     elif not style.is_report or (mention.line.is_in_rule and finding.type not in HASH_TYPES):
         return
     elif stance in ACCUSED and not (is_clickable and style.defangs and not mention.is_listed):
-        is_remote = finding.type in _COMMONPLACE and not mention.is_listed
-        yield from (
-            () if is_remote or mention.line.section == "footer" else [Evidence.CALLED_MALICIOUS]
-        )
+        if finding.type not in _COMMONPLACE and mention.line.section != "footer":
+            yield Evidence.CALLED_MALICIOUS
     elif style.is_about_threats:
         if finding.type in HASH_TYPES:
             yield Evidence.REPORTED_HASH

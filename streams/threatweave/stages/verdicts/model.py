@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from threatweave.domain.entities import HASH_TYPES, Indicated, Role
+from threatweave.domain.entities import HASH_TYPES, Indicated
 from threatweave.serving.bundle import Calibration
 from threatweave.serving.models import Models
 from threatweave.serving.protocol import MAX_BATCH_ROWS
@@ -31,9 +31,6 @@ class Thresholds(NamedTuple):
     def holds(self, decision: Decision, logit: float) -> bool:
         calibration = self.calibrations[f"{MODEL}/{decision}"]
         return calibration(logit) >= calibration.threshold
-
-    def roles(self, logits: Logits, possible: Sequence[Role]) -> tuple[Role, ...]:
-        return tuple(role for role in possible if self.holds("roles", logits[role]))
 
     def names(self, logits: dict[Suspect, float]) -> tuple[Indicated, ...]:
         """The most specific first: software, then the actor or the campaign."""

@@ -45,6 +45,17 @@ def nearest_role(mention: Presentation) -> Role | None:
     return next((named[zone][0] for zone in zones if zone in named), None)
 
 
+def labelled_roles(mentions: Iterable[Presentation]) -> set[Role]:
+    """Those of a value's own label or column, as in "Scanner IP: X". No model may drop them."""
+    labels = (
+        mention.words("column") or mention.words("before")
+        for mention in mentions
+        if mention.is_listed
+    )
+    named = (named_roles(label) for label in labels if len(label) <= _LONGEST_LABEL // 2)
+    return {roles[-1] for roles in named if roles}
+
+
 def roles_by_rule(entity_type: str, mentions: Iterable[Presentation]) -> tuple[Role, ...]:
     """A long lead does not count: prose names several steps of an attack at once."""
     found = {

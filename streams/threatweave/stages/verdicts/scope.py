@@ -15,8 +15,6 @@ from threatweave.stages.verdicts.cues import (
     Cues,
     Sense,
     cues_in,
-    forbids_blocking,
-    senses_in,
 )
 from threatweave.stages.verdicts.phrases import Words, reading_length
 
@@ -58,8 +56,8 @@ _STANCES = {
     Sense.OTHER_DIGITS: Stance.OTHER_DIGITS,
 }
 _SOUND = frozenset((Sense.CLEARED, Sense.BENIGN, Sense.SERVICE, Sense.IMITATED))
-_VERBS = frozenset((Sense.ACTION, Sense.TRAFFIC))
-_NEW_NOUN = _VERBS | {Sense.LINK, Sense.RELATIVE, Sense.PRETENCE, Sense.CONDITION, Sense.VALUE}
+VERBS = frozenset((Sense.ACTION, Sense.TRAFFIC))
+NEW_NOUN = VERBS | {Sense.LINK, Sense.RELATIVE, Sense.PRETENCE, Sense.CONDITION, Sense.VALUE}
 _OPENS_A_REMARK = (Sense.RELATIVE, Sense.FILLER)
 _PAUSES = frozenset((Sense.COMMA, Sense.STOP, Sense.COLON, Sense.ASIDE))
 # How many words may stand between a cue and the value after it.
@@ -108,7 +106,7 @@ def _ends_phrase(cues: Cues, place: int, length: int) -> bool:
         return end < length or any(cue.meaning is Sense.VALUE for cue in cues)
     if sense is Sense.ASIDE:
         return length - start > 5
-    return sense in _NEW_NOUN or sense in (Sense.STOP, Sense.CONJUNCTION)
+    return sense in NEW_NOUN or sense in (Sense.STOP, Sense.CONJUNCTION)
 
 
 def _follows_an_adjective(cues: Cues, place: int) -> bool:
@@ -148,7 +146,7 @@ def stance_after(words: Words) -> Stance | None:
             following = cues[place + 1]
             if following.start == start + 1 and following.meaning is Sense.FILLER:
                 return _appositive(words[start:])
-        elif sense in _NEW_NOUN - {Sense.RELATIVE} or sense is Sense.CONJUNCTION:
+        elif sense in NEW_NOUN - {Sense.RELATIVE} or sense is Sense.CONJUNCTION:
             break
     return None
 
@@ -156,7 +154,7 @@ def stance_after(words: Words) -> Stance | None:
 def _appositive(words: Words) -> Stance | None:
     """In "X, a legitimate site" the words rename X. In "X, the legitimate site is" they do not."""
     senses = (cue.meaning for cue in next(_clauses(cues_in(words)), ()))
-    first = next((sense for sense in senses if sense in _NEW_NOUN or sense is Sense.COPULA), None)
+    first = next((sense for sense in senses if sense in NEW_NOUN or sense is Sense.COPULA), None)
     return None if first in (Sense.COPULA, Sense.VALUE, Sense.ACTION) else stance_of_note(words)
 
 
@@ -176,7 +174,7 @@ def stance_of_note(words: Words) -> Stance | None:
         is_astray = has_other_noun and (bool(found) or clause[0].meaning in _OPENS_A_REMARK)
         if stance := None if is_astray and found else _stance_of_clause(clause, is_astray):
             found.append(stance)
-        has_other_noun |= any(cue.meaning in _NEW_NOUN for cue in clause)
+        has_other_noun |= any(cue.meaning in NEW_NOUN for cue in clause)
         if clause[-1].meaning is Sense.CLEARED and len(clause) == 1 and not is_astray:
             return Stance.CLEARED
     if Stance.CLEARED in found[:1] or (Stance.CLEARED in found and ACCUSED.isdisjoint(found)):
@@ -193,7 +191,7 @@ def _clauses(cues: Cues) -> Iterator[Cues]:
     start = 0
     for place, cue in enumerate(cues):
         if cue.meaning is Sense.VALUE:
-            if not _NEW_NOUN.isdisjoint(each.meaning for each in cues[start:place]):
+            if not NEW_NOUN.isdisjoint(each.meaning for each in cues[start:place]):
                 yield cues[start:place]
             return
         if cue.meaning in _PAUSES and not _labels_a_value(cues, place):
@@ -232,54 +230,11 @@ def _head(clause: Cues) -> Cues:
         if not _follows_an_adjective(clause, place):
             return clause[place:]
         # After a verb, that adjective belongs to the verb's object.
-        if _NEW_NOUN.isdisjoint(cue.meaning for cue in clause[earlier:place]):
+        if NEW_NOUN.isdisjoint(cue.meaning for cue in clause[earlier:place]):
             return clause[place - 1 :]
     for place, cue in enumerate(clause):
         following = [each.meaning for each in clause[place + 1 : place + 2]]
         is_predicate = cue.meaning is Sense.RELATIVE and following == [Sense.COPULA]
-        if cue.meaning in _NEW_NOUN and not is_predicate:
+        if cue.meaning in NEW_NOUN and not is_predicate:
             return clause[:place]
     return clause
-
-
-@lru_cache(maxsize=256)
-def stance_of_lead(words: Words) -> Stance | None:
-    """What a heading, or the sentence that opens a list, says of the list's values."""
-    cues = cues_in(words)
-    if Sense.DO_NOT_BLOCK in senses_in(words):
-        return Stance.CLEARED if forbids_blocking(words) else None
-    remark = next((cue.start for cue in reversed(cues) if cue.meaning is Sense.COMMA), 0)
-    if remark and {Sense.RELATIVE, Sense.DIGEST} <= senses_in(words[remark:]):
-        return stance_before(words[:remark])  # "It uses the legitimate F, whose hash is:"
-    if pointer := next((cue for cue in cues if cue.meaning is Sense.POINTER), None):
-        stance = stance_of_note(words[pointer.end :])
-        if stance or Sense.COPULA in senses_in(words[pointer.end :]):
-            return stance or _predicate(words[pointer.end :])
-        return stance_before(words[: pointer.start]) or _traced(words)
-    last = next((cue for cue in reversed(cues) if cue.meaning is not Sense.COLON), None)
-    if last and last.meaning in _NEW_NOUN and last.end >= len(words) - 1:
-        # "It gets its payload from:" runs on into the list. "Files that it drops:" does not.
-        if last.meaning is not Sense.ACTION and not _has_relative(cues):
-            return stance_before(words) or stance_of_note(words)
-        return stance_of_note(words) or _traced(words)
-    verb = next((cue for cue in cues if cue.meaning in _NEW_NOUN), None)
-    is_sentence = verb and verb.meaning in _VERBS and verb.start and words[-1] == ":"
-    if verb and is_sentence and (stance := stance_of_note(words[verb.end :])):
-        return stance
-    return stance_of_note(words) or _traced(words)
-
-
-def _has_relative(cues: Cues) -> bool:
-    return any(cue.meaning is Sense.RELATIVE for cue in cues)
-
-
-def _predicate(words: Words) -> Stance | None:
-    """Of "files that the loader drops are legitimate", the last part."""
-    start = max(cue.start for cue in cues_in(words) if cue.meaning is Sense.COPULA)
-    return stance_of_note(words[start:])
-
-
-def _traced(words: Words) -> Stance | None:
-    """A list that follows "the backdoor connects to its servers" is accused."""
-    stance = stance_before(words)
-    return stance if stance in ACCUSED or stance in (Stance.TRACED, Stance.TARGET) else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from threatweave.domain.doc import Doc
-from threatweave.domain.entities import Indicated, Verdict
+from threatweave.domain.entities import Indicated, Role, Verdict
 from threatweave.knowledge.warning_lists import WarningLists
 from threatweave.serving.models import Models
 from threatweave.stages.verdicts.evidence import Evidence
@@ -11,7 +11,7 @@ from threatweave.stages.verdicts.features import telling_mentions
 from threatweave.stages.verdicts.model import JUDGED_TYPES, MODEL, IndicatorModel, Logits
 from threatweave.stages.verdicts.name_rows import name_rows
 from threatweave.stages.verdicts.records import Records, ValueKey, ValueRecord
-from threatweave.stages.verdicts.roles import possible_roles, roles_by_rule
+from threatweave.stages.verdicts.roles import labelled_roles, possible_roles, roles_by_rule
 from threatweave.stages.verdicts.ties import Suspects
 from threatweave.stages.verdicts.value_rows import ValueRows
 
@@ -47,10 +47,7 @@ def judged(records: Records, model: IndicatorModel | None) -> dict[ValueKey, Ver
         record for key, record in records.by_key.items() if verdicts[key].name == "malicious"
     ]
     for record, names in zip(malicious, _names(malicious, records.doc, model), strict=True):
-        if model and record.key in logits:
-            roles = model.thresholds.roles(logits[record.key], possible_roles(record.key[0]))
-        else:
-            roles = roles_by_rule(record.key[0], (each.mention for each in record.mentions))
+        roles = _roles(record, model, logits.get(record.key))
         verdicts[record.key] = verdicts[record.key]._replace(roles=roles, indicates=names)
     for key, record in records.by_key.items():
         if record.holders:
@@ -73,6 +70,20 @@ def _proposed(
     if is_malicious == (verdict.name == "malicious"):
         return verdict
     return _BY_MODEL if is_malicious else _NOT_BY_MODEL
+
+
+def _roles(
+    record: ValueRecord, model: IndicatorModel | None, logits: Logits | None
+) -> tuple[Role, ...]:
+    kind, mentions = record.key[0], [each.mention for each in record.mentions]
+    if not (model and logits):
+        return roles_by_rule(kind, mentions)
+    labelled = labelled_roles(mentions)
+    return tuple(
+        role
+        for role in possible_roles(kind)
+        if role in labelled or model.thresholds.holds("roles", logits[role])
+    )
 
 
 def _names(

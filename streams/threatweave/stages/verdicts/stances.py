@@ -4,6 +4,7 @@ from itertools import takewhile
 
 from threatweave.domain.entities import HASH_TYPES
 from threatweave.stages.verdicts.cues import Sense, cues_in, forbids_blocking, senses_in
+from threatweave.stages.verdicts.leads import stance_of_lead
 from threatweave.stages.verdicts.lines import is_file
 from threatweave.stages.verdicts.mentions import Presentation, Zone
 from threatweave.stages.verdicts.outline import is_bare
@@ -14,7 +15,6 @@ from threatweave.stages.verdicts.scope import (
     Stance,
     stance_after,
     stance_before,
-    stance_of_lead,
     stance_of_note,
 )
 
