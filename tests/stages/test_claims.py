@@ -1,13 +1,14 @@
 import pytest
 
-from tests.stages.test_pairs import page
+from tests.stages.test_pairs import PATTERNS, page
 from threatweave.stages.owners.pairs import PagePairs
 
 A, B, C = "a@example.org", "b@example.org", "c@example.org"
 
 
 def claims(content):
-    return PagePairs(*page(content, "text/html" if content[0] == "<" else "text/plain")).claims
+    content_type = "text/html" if content[0] == "<" else "text/plain"
+    return PagePairs(*page(content, content_type), PATTERNS).claims
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,14 @@ from threatweave.extract.rules import RuleExtractor
 from threatweave.ingest.text import parse
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.location import SHIPPED_REPOSITORY
+from threatweave.serving.word_lists import WordLists
 from threatweave.stages.owners.contexts import contexts, linkable_mentions
 from threatweave.stages.owners.pairs import NEIGHBOURS, PagePairs
+from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.stages.owners.places import PageMap
 from threatweave.text.placeholders import PLACEHOLDER_WORDS, hide_values
+
+PATTERNS = OwnerPatterns(WordLists.from_lexicons())
 
 
 def page(content, content_type="text/plain"):
@@ -22,7 +26,7 @@ def test_one_identifier_has_nothing_to_link():
 
 
 def test_pairs_grow_with_the_identifiers_not_their_square():
-    structure = PagePairs(*page("\n".join(f"user{n}@example.org" for n in range(500))))
+    structure = PagePairs(*page("\n".join(f"user{n}@example.org" for n in range(500))), PATTERNS)
     pairs = structure.candidates()
     assert 499 <= len(pairs) <= 500 * (NEIGHBOURS + 2)
     assert np.isfinite(structure.features(pairs[-50:])).all()
@@ -30,13 +34,13 @@ def test_pairs_grow_with_the_identifiers_not_their_square():
 
 def test_far_mentions_of_one_name_are_still_a_pair():
     filler = "\n".join(f"{letter * 5}@example.org" for letter in "abcdefghijklmnopqrstuvwxyz")
-    structure = PagePairs(*page(f"quillfox@example.org\n{filler}\nt.me/quillfox_77"))
+    structure = PagePairs(*page(f"quillfox@example.org\n{filler}\nt.me/quillfox_77"), PATTERNS)
     assert [0, 27] in structure.candidates().tolist()
 
 
 def test_a_field_name_is_no_speaker():
     parsed, hidden, mentions = page("[10:02] mira: hello\nEmail: a@example.org\ntom: b@example.org")
-    assert [PageMap(parsed, hidden).place(mention).speaker for mention in mentions] == [
+    assert [PageMap(parsed, hidden, PATTERNS).place(mention).speaker for mention in mentions] == [
         "mira",
         "tom",
     ]
@@ -45,7 +49,7 @@ def test_a_field_name_is_no_speaker():
 def test_places_in_a_table():
     html = "<table><tr><td>Ann<td>a@example.org<tr><td>b@example.org<td>x</table>"
     parsed, hidden, mentions = page(html, "text/html")
-    first, second = map(PageMap(parsed, hidden).place, mentions)
+    first, second = map(PageMap(parsed, hidden, PATTERNS).place, mentions)
     assert (first.column, second.column) == (1, 0)
     assert [parsed.elements[index].tag for index in second.path[-2:]] == ["tr", "td"]
 

@@ -1,9 +1,12 @@
 import pytest
 
 from tests.text.scripts import script
+from threatweave.lexicons import lexicon
 from threatweave.text.code import long_code
 from threatweave.text.placeholders import without
+from threatweave.text.sentences import SentenceRules
 
+SENTENCES = SentenceRules(lexicon("sentences"))
 LONG = 50_000
 CODE = {
     "minified": script(LONG),
@@ -25,7 +28,7 @@ NOT_LONG_CODE = {
 
 
 def read_of(text):
-    return " ".join(without(text, long_code(text)).split())
+    return " ".join(without(text, long_code(text, SENTENCES)).split())
 
 
 @pytest.mark.parametrize("name", CODE)
@@ -35,7 +38,7 @@ def test_long_code_is_left_out(name):
 
 @pytest.mark.parametrize("name", NOT_LONG_CODE)
 def test_prose_commands_and_short_samples_stay(name):
-    assert long_code(NOT_LONG_CODE[name]) == []
+    assert long_code(NOT_LONG_CODE[name], SENTENCES) == []
 
 
 @pytest.mark.parametrize("shift", range(0, 256, 37))

@@ -1,5 +1,7 @@
 """A whole run of the real command, on a tiny encoder and corpus."""
 
+import json
+
 import pytest
 import torch
 from rich.console import Console
@@ -8,6 +10,7 @@ from tests.serving.documents import ALL
 from tests.training import tiny
 from tests.training.tiny import command
 from threatweave import Enricher
+from threatweave.lexicons import lexicon
 from threatweave.serving.server import LocalTriton
 from threatweave_training import fit
 from threatweave_training.datasets.examples import Example
@@ -37,6 +40,11 @@ def test_the_exported_models_learned_their_data(folder):
     report = command("evaluate", "annoctr", "annoctr-reports", *places).stdout
     totals = [line for line in report.splitlines() if line.startswith("  all")]
     assert ["F1 100.0" in line for line in totals] == [True, True]
+
+
+def test_the_manifest_holds_the_word_lists_of_the_run(folder):
+    written = json.loads((folder / "models/bundle.json").read_bytes())["word_lists"]
+    assert written == {subject: lexicon(subject) for subject in ("sentences", "owners")}
 
 
 def test_triton_serves_the_result(folder):

@@ -5,6 +5,7 @@ from typing import Any
 
 HAN = "\u3400-\u9fff"
 CYRILLIC = "\u0400-\u04ff"
+CYRILLIC_CAPITALS = "\u0410-\u042f"
 ALPHABET = f"A-Za-zÀ-ÖØ-öø-\u024f\u0370-\u03ff{CYRILLIC}\u1e00-\u1eff"
 """The letters of scripts that put spaces between words."""
 LETTER = f"0-9{ALPHABET}"

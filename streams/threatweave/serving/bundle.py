@@ -13,6 +13,8 @@ from tokenizers import Tokenizer
 from threatweave.domain.errors import SetupError
 from threatweave.serving.migrations import BUNDLE_FORMAT, migrated
 from threatweave.serving.protocol import ENCODER
+from threatweave.serving.word_lists import WordLists
+from threatweave.text.sentences import SentenceRules
 from threatweave.text.windows import MAX_WINDOW
 
 MANIFEST_FILE = "bundle.json"
@@ -66,6 +68,7 @@ class Manifest(Struct, kw_only=True):
     """The most tokens that the encoder reads at once."""
     pair_columns: int = 0
     """How many columns of a pair of identifiers ConRE takes."""
+    word_lists: WordLists = msgspec.field(default_factory=WordLists.from_lexicons)
     tag_layers: list[TagLayer]
     labels: list[LabelInfo]
     """The classifier's outputs, in order."""
@@ -107,6 +110,7 @@ class Bundle:
         except (OSError, KeyError, TypeError, msgspec.DecodeError) as error:
             raise SetupError(f"{folder} is not a model repository: {error}") from error
         self.version = version_of(encoded)
+        self.sentences = SentenceRules(self.manifest.word_lists.sentences)
         self.models = {
             name.partition("/")[0]: folder / name
             for name in self.manifest.files

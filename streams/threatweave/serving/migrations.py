@@ -3,9 +3,14 @@
 No other module asks which format a bundle has.
 """
 
+import json
+from pathlib import Path
 from typing import Any
 
 BUNDLE_FORMAT = 3
+
+# As they stood in the code that trained those bundles. Never edit them.
+_RELEASED_WORD_LISTS = Path(__file__).with_name("released_word_lists.json")
 
 _Fields = dict[str, Any]
 
@@ -19,6 +24,7 @@ def _declared(manifest: _Fields) -> _Fields:
         "ensembles": {name: found for name, found in heads.items() if found},
         "window": 128,
         "pair_columns": 136 if manifest["format"] == 1 else 172,
+        "word_lists": json.loads(_RELEASED_WORD_LISTS.read_bytes()),
     }
 
 

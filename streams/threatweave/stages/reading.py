@@ -13,7 +13,7 @@ from threatweave.serving.protocol import Runtime, Tensors
 from threatweave.text.code import long_code
 from threatweave.text.marks import joined, window_marks
 from threatweave.text.placeholders import hide_values, without, without_markup
-from threatweave.text.sentences import split_sentences
+from threatweave.text.sentences import SentenceRules
 from threatweave.text.tags import decode_spans
 from threatweave.text.windows import BATCH_TOKENS, batches, windows_of_texts
 from threatweave.text.words import whole_words
@@ -39,17 +39,17 @@ class ReadingStage:
     def __call__(self, docs: Sequence[Doc]) -> None:
         for doc in docs:
             doc.hidden_text = hide_values(doc.text, doc.findings)
-        texts = [_readable_text(doc) for doc in docs]
+        texts = [_readable_text(doc, self._models.bundle.sentences) for doc in docs]
         texts += [doc.reference.title or "" for doc in docs]
         readings = read(self._models.runtime, self._models.bundle, texts, self._layers)
         for index, doc in enumerate(docs):
             doc.body, doc.title = readings[index], readings[len(docs) + index]
 
 
-def _readable_text(doc: Doc) -> str:
+def _readable_text(doc: Doc, sentences: SentenceRules) -> str:
     """As long as the text, with all blanked that the models need not read."""
     text = without(without_markup(doc.hidden_text), doc.asides)
-    return without(text, long_code(text))
+    return without(text, long_code(text, sentences))
 
 
 def read(
@@ -57,7 +57,7 @@ def read(
 ) -> list[Reading]:
     """`texts` have their values hidden. `layers` names the tag layers to decode."""
     manifest = bundle.manifest
-    sentences = [(text, split_sentences(text)) for text in texts]
+    sentences = [(text, bundle.sentences.split(text)) for text in texts]
     windows = windows_of_texts(bundle.tokenizer, sentences, manifest.window)
     # A sentence that stands twice, in one text or in several, is encoded once.
     numbers: dict[bytes, int] = {}

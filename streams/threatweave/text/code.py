@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from threatweave.domain.documents import Span
+from threatweave.text.sentences import SentenceRules
 
 # The text is judged in blocks. Code is long where most blocks of a run look like it.
 _BLOCK = 256
@@ -21,7 +22,6 @@ _SYNTAX = np.array([chr(byte) in "{}=" for byte in range(128)])
 _LEAST_SYNTAX_SHARE = 0.015
 _LONGEST_MEAN_WORD = 100
 _MOST_NON_ASCII_SHARE = 0.1
-_FULL_STOP = re.compile(r"[.。](?:(?<=。)| [A-ZА-Я]|\r?\n)")
 _PROSE_LINE = re.compile(
     # It has no syntax, or ends as a sentence does.
     r"^(?=[^{}=;\n]{1,2000}+$|[^\r\n]{1,2000}+(?<=[.:。：])\r?$)"
@@ -31,11 +31,11 @@ _PROSE_LINE = re.compile(
 )
 
 
-def long_code(text: str) -> list[Span]:
-    """In order. A line of prose between two listings is no part of them."""
+def long_code(text: str, sentences: SentenceRules) -> list[Span]:
+    """The stretches of code, in order. A line of prose between two listings is left out."""
     if len(text) < _RUN_BLOCKS * _BLOCK:
         return []
-    is_code = _code_blocks(text)
+    is_code = _code_blocks(text, sentences)
     run = np.ones(_RUN_BLOCKS, np.int32)
     is_dense = np.convolve(is_code, run, "valid") >= _RUN_CODE_BLOCKS
     # A block or two of strings do not end the code.
@@ -46,8 +46,8 @@ def long_code(text: str) -> list[Span]:
     return [span for stretch in stretches for span in _around_prose(text, *stretch)]
 
 
-def _code_blocks(text: str) -> NDArray[np.bool_]:
-    """Those that end no sentence, and have much syntax or are packed ASCII with hardly a space."""
+def _code_blocks(text: str, sentences: SentenceRules) -> NDArray[np.bool_]:
+    """A block is code if no sentence ends in it, and it has much syntax or hardly a space."""
     # One byte a character, with a question mark for all that is not ASCII.
     encoded = text.encode("ascii", "replace") + b" " * (-len(text) % _BLOCK)
     blocks = np.frombuffer(encoded, np.uint8).reshape(-1, _BLOCK)
@@ -57,7 +57,7 @@ def _code_blocks(text: str) -> NDArray[np.bool_]:
     is_ascii = (blocks == ord("?")).sum(axis=1) <= _MOST_NON_ASCII_SHARE * visible
     has_syntax = _SYNTAX[blocks].sum(axis=1) > _LEAST_SYNTAX_SHARE * visible
     is_code: NDArray[np.bool_] = has_syntax | (is_ascii & (visible > _LONGEST_MEAN_WORD * words))
-    is_code[[stop.start() // _BLOCK for stop in _FULL_STOP.finditer(text)]] = False
+    is_code[[stop.start() // _BLOCK for stop in sentences.full_stop.finditer(text)]] = False
     return is_code
 
 

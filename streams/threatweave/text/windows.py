@@ -21,7 +21,7 @@ _START, _END = np.array([[START_ID], [END_ID]], dtype=np.int32)
 
 
 def tokenize(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[tuple[Ints, Ints]]:
-    """Each text's token ids and their offsets. Bare spaces say too little to pay for."""
+    """Each text's token ids and their offsets. Tokens that are only a space are left out."""
     for first in range(0, len(texts), _SENTENCES_PER_CALL):
         chosen = texts[first : first + _SENTENCES_PER_CALL]
         rows = _without_spaces(pieces_by_word(tokenizer, " ".join(chosen)))

@@ -10,7 +10,7 @@ def inside_a_word(text: str, position: int) -> bool:
 
 
 def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
-    """Tags are per piece of a word; a name takes the whole word."""
+    """Widens a span to whole words, since a model may tag only a piece of one."""
     first, last = start - _LONGEST_WORD, end + _LONGEST_WORD
     while start > first and inside_a_word(text, start):
         start -= 1

@@ -58,6 +58,7 @@ def extend(base: Bundle, folder: Path, added: Manifest) -> Manifest:
     old = base.manifest
     return replace(
         old,
+        word_lists=added.word_lists,
         tag_layers=old.tag_layers + added.tag_layers,
         labels=old.labels + added.labels,
         named_labels=old.named_labels + added.named_labels,

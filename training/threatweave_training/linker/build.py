@@ -8,13 +8,14 @@ from typing import NamedTuple
 import torch
 from rich.console import Console
 from rich.progress import track
-from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
 from threatweave.extract.rules import RuleExtractor
-from threatweave.serving.bundle import Calibration
+from threatweave.serving.bundle import Bundle, Calibration
 from threatweave.serving.protocol import ENCODER
 from threatweave.serving.sessions import Session
+from threatweave.serving.word_lists import WordLists
+from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import model_path
 from threatweave_training.linker.composed import composed_pages
@@ -40,8 +41,9 @@ class Splits(NamedTuple):
 
 
 class PageEncoder:
-    def __init__(self, repository: Path, tokenizer: Tokenizer, console: Console) -> None:
-        self._tools = RuleExtractor(), tokenizer, Session(model_path(repository, ENCODER))
+    def __init__(self, bundle: Bundle, word_lists: WordLists, console: Console) -> None:
+        encoder = Session(model_path(bundle.folder, ENCODER))
+        self._tools = RuleExtractor(), bundle.tokenizer, encoder, OwnerPatterns(word_lists)
         self._console = console
 
     def __call__(self, pages: Sequence[FilledPage]) -> list[EncodedPage]:
@@ -81,7 +83,7 @@ def train_linker(
 def build_linker(
     run: Run, recipe: LinkerRecipe, folder: Path, console: Console
 ) -> tuple[Calibration, dict[str, float]]:
-    """Needs the folder's encoder, and a manifest of today's format to go with the result."""
-    seed = run.recipe.schedule.seed
-    pages = recipe_pages(recipe, seed, PageEncoder(folder, run.tokenizer, console))
+    """The folder is a sealed repository, whose encoder and word lists read the pages."""
+    seed, draft = run.recipe.schedule.seed, Bundle(folder)
+    pages = recipe_pages(recipe, seed, PageEncoder(draft, draft.manifest.word_lists, console))
     return train_linker(pages, recipe, seed, folder, console)

@@ -22,6 +22,7 @@ from threatweave.stages.owners.contexts import (
     linkable_mentions,
 )
 from threatweave.stages.owners.pairs import PagePairs
+from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.text.placeholders import hide_values
 from threatweave.text.windows import BATCH_TOKENS, batches, padded_length
 from threatweave_training.linker.pages import FilledPage
@@ -76,7 +77,11 @@ def _answers(page: FilledPage, mentions: Sequence[Finding], pairs: Ints) -> tupl
 
 
 def encode_page(
-    page: FilledPage, rules: RuleExtractor, tokenizer: Tokenizer, encoder: Session
+    page: FilledPage,
+    rules: RuleExtractor,
+    tokenizer: Tokenizer,
+    encoder: Session,
+    patterns: OwnerPatterns,
 ) -> EncodedPage | None:
     """None for a page that has no pair."""
     doc, mentions = prepare_page(page, rules)
@@ -88,7 +93,7 @@ def encode_page(
         states = torch.from_numpy(encoder({"input_ids": ids})["hidden"]).bfloat16()
         missing = padded_length(LONGEST_CONTEXT) - states.shape[1]
         rows.update(zip(indices, torch.nn.functional.pad(states, (0, 0, 0, missing)), strict=True))
-    structure = PagePairs(doc.parsed, doc.hidden_text, mentions)
+    structure = PagePairs(doc.parsed, doc.hidden_text, mentions, patterns)
     pairs = structure.candidates()
     return EncodedPage(
         page.owners,

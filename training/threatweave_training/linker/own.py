@@ -55,7 +55,8 @@ def learn_linker(
     refuse_overwriting(models, out)
     base, recipe = Bundle(models), load_recipe("shipped").linker
     assert recipe
-    encode = PageEncoder(models, base.tokenizer, console)
+    word_lists = base.manifest.word_lists.for_new_conre()
+    encode = PageEncoder(base, word_lists, console)
     pages = _own_pages(files, seed, encode, console)
     if not alone:
         ours = recipe_pages(recipe, seed, encode)
@@ -65,5 +66,5 @@ def learn_linker(
         copy_weights(base, draft)
         calibration, _ = train_linker(pages, recipe, seed, draft, console)
         calibrations = base.manifest.calibrations | {"identity": calibration}
-        seal(draft, replace(base.manifest, calibrations=calibrations))
+        seal(draft, replace(base.manifest, calibrations=calibrations, word_lists=word_lists))
         publish(draft, out)

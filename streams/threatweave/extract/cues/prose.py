@@ -5,7 +5,7 @@ import re
 from threatweave.extract.cues.values import RETYPED, Claims, is_distinctive
 from threatweave.extract.cues.words import PlatformWord
 from threatweave.extract.hits import Hit
-from threatweave.extract.wording import CYRILLIC, HAN, any_of, any_word, before
+from threatweave.extract.wording import CYRILLIC, CYRILLIC_CAPITALS, HAN, any_of, any_word, before
 from threatweave.lexicons import lexicon
 
 _WORDS = lexicon("handles")
@@ -37,7 +37,7 @@ _PRECEDES = re.compile(
 )
 _ENDS_IN_PREPOSITION = re.compile(rf" {_PREPOSITION} \Z")
 _CLOSES = re.compile(rf"(?i: ?{any_of(_WORDS['in_brackets'])})?[)）\]]")
-_SAME_SENTENCE = re.compile(r"(?:[^\n\t|。；;!?！？@.]|\.(?! [A-ZА-Я]))*")
+_SAME_SENTENCE = re.compile(rf"(?:[^\n\t|。；;!?！？@.]|\.(?! [A-Z{CYRILLIC_CAPITALS}]))*")
 _LIST_GLUE = re.compile(rf"[*`]*+ ?(?:[,，、/]|(?:, )?{_CONJUNCTION})? ?[*`]*+")
 _LOOSE_VALUE = re.compile(r"(?<![A-Za-z0-9_./@-])(?:[A-Za-z][A-Za-z0-9-]*+_[A-Za-z0-9]|[0-9]{6})")
 _TURNS_AWAY = re.compile(rf"(?i){any_word(_WORDS['turns_away'])}")

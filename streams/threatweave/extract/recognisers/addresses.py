@@ -7,7 +7,7 @@ from threatweave.extract.recognisers.base import Recogniser
 from threatweave.extract.recognisers.hosts import IPV4_SHAPE, normal_ipv4, normal_ipv6
 from threatweave.extract.recognisers.urls import read_schemeless
 from threatweave.extract.refang import Refanged
-from threatweave.extract.wording import HAN, any_of, any_word, before
+from threatweave.extract.wording import CYRILLIC_CAPITALS, HAN, any_of, any_word, before
 from threatweave.lexicons import lexicon
 
 _WORDS = lexicon("value_contexts")
@@ -25,7 +25,7 @@ _PRODUCT = re.compile(r"(?:[a-z,] |[^ -~\n] ?)[A-Z][A-Za-z]+ \Z|[A-Z][a-z]+[A-Z]
 _USER_AGENT = re.compile(r"(?<![\w/.])[A-Z][A-Za-z-]{2,}/\Z")
 _VERSION_LIST = re.compile(r"(?:[0-9]\.0[,、] ?|[a-z][-_]|[a-z] <)\Z")
 _HEADING = re.compile(r"(?:\A|\n)[#* ]*\Z")
-_TITLE = re.compile(rf"\.? ?(?:[A-Z][a-z]|[А-Я{HAN}])")
+_TITLE = re.compile(rf"\.? ?(?:[A-Z][a-z]|[{CYRILLIC_CAPITALS}{HAN}])")
 _RESOLVERS = frozenset(
     ("1.1.1.1", "1.0.0.1", "4.2.2.2", "8.8.4.4", "8.8.8.8", "9.9.9.9", "0.0.0.0")
 )

@@ -9,7 +9,7 @@ from threatweave.extract.recognisers.hosts import end_of_suffix, host_type, is_p
 from threatweave.extract.recognisers.paths import read_app_bundle
 from threatweave.extract.recognisers.urls import read_schemeless
 from threatweave.extract.refang import Refanged
-from threatweave.extract.wording import HAN, LETTER, any_of, any_word, before
+from threatweave.extract.wording import CYRILLIC_CAPITALS, HAN, LETTER, any_of, any_word, before
 from threatweave.lexicons import lexicon
 
 _WORDS = lexicon("value_contexts")
@@ -31,7 +31,7 @@ _CHINESE_STEM = re.compile(
 )
 _ELIDED = re.compile(r"(?<![\w'’.=-])[A-Za-z0-9][\w-]+['’]\Z|(?<=\s)[OLDld]['’]\Z", re.ASCII)
 _TITLE = re.compile(
-    rf"(?=[A-Z0-9А-Я{HAN}])(?!.* -\w|.*\.\w+[ ,])"
+    rf"(?=[A-Z0-9{CYRILLIC_CAPITALS}{HAN}])(?!.* -\w|.*\.\w+[ ,])"
     rf"(?:[^\s\\/:*?<>|=，。；：\x00-\x1f\ud800-\udfff]++ ?){{1,8}}"
 )
 

@@ -6,11 +6,14 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from threatweave.domain.entities import Finding
+from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.stages.owners.places import PageMap, Place
 from threatweave.stages.owners.posts import Post, Posts
 
 
 class Party(IntEnum):
+    """Whom the words give an identifier to. The later ones are the more hostile."""
+
     UNSAID = 0
     WRITER = auto()
     READER = auto()
@@ -22,88 +25,19 @@ class Party(IntEnum):
     """In the words of a threat report."""
 
 
-# Patterns, split at spaces. Each matches whole words; … ends a stem, ~ is a space, and $ is where
-# the identifier starts.
-_CUES = {
-    "ATTACKER": r"""
-        attacker… threat~actor… the~actor an~actor adversar… operators? gang crews? affiliates?
-        intruder… criminals? ransom~notes? the~note phishing (?:malware|kit)(?:'s)?~author
-        злоумышленник… атакующ… вымогател… 攻击者 攻击组织 团伙 该组织 勒索信 钓鱼 黑产
-        (?:病毒|木马)作者
-    """,
-    "CHEAT": r"""
-        scam… fake… impost… imperson… fraud… thie[fv]… crook… ripper… clone copycat lookalike posing
-        pretend… claiming accused defendant reported~(?:party|user) beware cheated forger… hacker…
-        theirs never~(?:send|pay) not(?=\W{0,3}$) мошен… кидал… кинул… фейк… ответчик… 骗子 骗过
-        被骗 假冒 冒充 仿冒 高仿 盗用 盗号 李鬼 假号 假的 假客服 被告 被投诉 对方 此人 黑客 自称
-        不是(?=\W{0,3}$)
-    """,
-    "PUBLISHER": r"""
-        escrow… guarantor admin… moderator… staff webmaster advertising abuse hotline
-        about~the~authors? authors?(?=:) the~author written~by (?<![^\n])by researchers?(?=:)
-        analyst press media~(?:contact|[ei]nquir…) report~incidents newsdesk гарант… админ… реклама
-        пресс… автору?~статьи 担保 管理员 版主 站长 站务 平台 广告合作 热线 本文作者
-        作者(?=[:：简邮]) 关于我们 记者 ©
-    """,
-    "OUTSIDER": r"""
-        friends? partner colleague brother sister wife husband cousin niece mother father uncle
-        neighbou?r landlord supplier manufacturer lawyer victims?(?=\W{0,3}$) thanks~to credit
-        recommend… sponsored (?:theme|built|designed|hosted)~by друг коллег… знаком… сосед… 朋友
-        同事 合伙人 同学 邻居 房东 师傅 老板娘 表[哥姐弟妹] 网友 感谢 推荐 代发
-    """,
-    "PRONOUN": r"""
-        he him his she her hers they their it(?=~(?:quotes|asks)) он она его её ему
-        (?:sent|paid|transferred|went|wrote)(?:~\w+){0,3}~to(?=\W{0,3}(?:\w+\W{1,3})?$) (?<!其)他 她
-        (?:转到|转给|打给|付给)了 转了\w{0,8}~?[到给]
-    """,
-    "READER": r"""
-        yours? (?<![^\n>])~?(?:to|cc)(?=:) ваш… тво[йяё] 你的 您的 收件人 抄送
-    """,
-    "WRITER": r"""
-        (?:my|our)(?=(?:\W+\w+){0,3}\W*$) mine ours i'm i~am we~are
-        (?:i|we)(?:~\w+)?~(?:use|accept|take) (?:me|us)(?=~?(?:at|on|via|through|[,:(.\n]|$))
-        (?:contact|reach|mail|call|ring|add|ping|dm)~(?:me|us)
-        (?:i|we|sent|paid|paying|sending)(?:~\w+){0,2}~from(?=\W{0,3}$) real genuine official
-        мо[йяёеи] наш… сво[йеи]… мне нам 我的 我们的 本人 本店 自己 官方 认准 真的 我是 我只 我用
-        我从 我这 (?:联系|找|加|发|私|问|打|给|告诉)我(?![转打付])
-        我(?=微信|电[话报]|手机|邮箱|qq|\W{0,3}$)
-    """,
-}
-_SAID_AFTER = {
-    Party.CHEAT: r"(?:is~not~(?:me|mine|us|ours)|has~nothing|is~(?:a~|the~)?(?:fake|clone|scam)"
-    r"|不是我|冒充|是(?:骗子|假)|与本|это~не~я)",
-    Party.OUTSIDER: r"(?:is~(?:his|hers|theirs)|也?是[他她])",
-    Party.WRITER: r"(?:is~(?:me|mine|my|ours?|the~original)|(?:这个)?才?是我|это~я)",
-}
 _LOOK_BACK = 400
 # In UTF-8 bytes, since a Chinese character says more than a letter.
 _LONGEST_LABEL = 36
 _LONGEST_PREDICATE = 48
 _SPACES = re.compile("  +")
-_SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
 _CLAUSE_END = re.compile(r"[,;，；]")
 _QUOTE_MARK = re.compile('["“”「」«»]')
-_NAME = re.compile(r"(?<![@\w])[a-zа-яё]\w+|(?=([\u4e00-\u9fff]{2,4}))")
 _QUOTING_TAGS = ("blockquote", "pre")
 
 
-def _pattern(words: str) -> str:
-    """Chinese has no word boundaries, and its characters must not hide those of other scripts."""
-    cues = [cue.replace("~", r"\s").replace("…", r"\w*") for cue in words.split()]
-    chinese = [cue for cue in cues if re.search("[\u4e00-\u9fff©]", cue)]
-    spaced = "|".join(cue for cue in cues if cue not in chinese)
-    return rf"(?<![a-zа-я])(?:{spaced})(?![a-zа-я])|{'|'.join(chinese)}"
-
-
-_CUE = re.compile("|".join(f"(?P<{name}>{_pattern(words)})" for name, words in _CUES.items()))
-_PREDICATE = re.compile(
-    "|".join(rf" *(?P<{party.name}>{said})" for party, said in _SAID_AFTER.items()).replace(
-        "~", " "
-    )
-)
-
-
 class Attribution(NamedTuple):
+    """What the words around one mention say of its owner."""
+
     post: Post
     party: Party
     in_sentence: bool
@@ -117,7 +51,7 @@ class Attribution(NamedTuple):
 
     @property
     def owner(self) -> str:
-        """The same for two mentions that these words alone would give to one owner."""
+        """A key that two mentions share if the words alone would give them to one owner."""
         if self.named and self.party is not Party.WRITER:
             return self.named
         if self.party in (Party.UNSAID, Party.WRITER):
@@ -125,29 +59,32 @@ class Attribution(NamedTuple):
         return f"#{min(self.party, Party.CHEAT)}"
 
 
-def _named(sentence: str, names: Set[str]) -> str:
+def _named(sentence: str, names: Set[str], patterns: OwnerPatterns) -> str:
+    """The last of the names that the sentence holds."""
     found = ""
-    for match in _NAME.finditer(sentence) if names else ():
+    for match in patterns.name.finditer(sentence) if names else ():
         forms = [match[1][:length] for length in (4, 3, 2)] if match[1] else [match[0]]
         found = next((form for form in forms if form in names), found)
     return found
 
 
-def _lapses(party: Party, since: str, is_stated: bool) -> bool:
-    """A party holds for its line, and for a list of labelled values below.
+def _lapses(party: Party, since: str, is_stated: bool, patterns: OwnerPatterns) -> bool:
+    """Whether the words that named a party are too far back to be about this mention.
 
-    Writers soon turn from themselves to their subject, so theirs ends with the sentence.
+    "The scammer uses" covers the rest of its line, and values below with only short labels between.
+    "My" covers only its sentence and such values, since writers soon turn to their subject.
+    `since` is the text after those words if `is_stated`, and else after the previous mention.
     """
     is_own = party in (Party.WRITER, Party.PUBLISHER)
-    _, *rest = _SENTENCE_END.split(since, 1) if is_own else since.split("\n", 1)
+    _, *rest = patterns.sentence_end.split(since, 1) if is_own else since.split("\n", 1)
     return len("".join(rest).encode()) > _LONGEST_LABEL or (not is_stated and "\n\n" in since)
 
 
 def read_claims(
     layout: PageMap, mentions: Sequence[Finding], places: Sequence[Place]
 ) -> Iterator[Attribution]:
-    """Reads only the words since the last mention, and carries on what was said before."""
-    finder, text = Posts(layout), layout.text
+    """Reads the words since the previous mention. If they name no party, the last one stays."""
+    finder, text, patterns = Posts(layout), layout.text, layout.patterns
     posts = [
         finder.of(mention.start, place) for mention, place in zip(mentions, places, strict=True)
     ]
@@ -160,7 +97,7 @@ def read_claims(
             party = Party.UNSAID
         gap = _SPACES.sub(" ", text[start : mention.start]).lower().replace("’", "'")
         said_at, antecedent = 0, stranger
-        for cue in _CUE.finditer(gap):
+        for cue in patterns.party.finditer(gap):
             party = antecedent if cue.lastgroup == "PRONOUN" else Party[cue.lastgroup or ""]
             if party >= Party.PUBLISHER:
                 antecedent = party
@@ -168,13 +105,14 @@ def read_claims(
                 stranger, harshest = party, max(party, harshest)
             said_at = cue.end()
         since, position = gap[said_at:], mention.end
-        if _lapses(party, since, bool(said_at)):
+        if _lapses(party, since, bool(said_at), patterns):
             party = Party.UNSAID
-        if predicate := _PREDICATE.match(text[position : position + _LONGEST_PREDICATE].lower()):
+        following = text[position : position + _LONGEST_PREDICATE].lower()
+        if predicate := patterns.predicate.match(following):
             party, since, said_at = Party[predicate.lastgroup or ""], "", 1
             position += predicate.end()
-        in_sentence = bool(said_at) and not _SENTENCE_END.search(since)
-        named = _named(_SENTENCE_END.split(gap)[-1], authors)
+        in_sentence = bool(said_at) and not patterns.sentence_end.search(since)
+        named = _named(patterns.sentence_end.split(gap)[-1], authors, patterns)
         line = text[
             max(layout.around("line", mention.start)[0], mention.start - _LOOK_BACK) : mention.start
         ]

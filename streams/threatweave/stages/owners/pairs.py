@@ -1,6 +1,7 @@
 """The pairs of mentions worth scoring, and what a page's structure says of each.
 
-A bundle's `conre` is trained on exactly these columns: append new ones, in a new bundle format.
+A bundle's `conre` is trained on exactly these columns: append new ones at the end.
+Its manifest says how many it takes.
 """
 
 import re
@@ -16,6 +17,7 @@ from threatweave.domain.documents import Element, ParsedText
 from threatweave.domain.entities import HANDLE_TYPES, WALLET_TYPES, Finding
 from threatweave.domain.readings import Floats, Ints
 from threatweave.stages.owners.claims import Attribution, Party, read_claims
+from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.stages.owners.places import PageMap, Place, mentions_within
 from threatweave.stages.owners.posts import kind_of
 
@@ -51,7 +53,7 @@ def _numbered(values: Iterable[Hashable]) -> NDArray[np.int64]:
 
 
 class _Branch(NamedTuple):
-    """What pairs ask of an element, worked out once."""
+    """The facts of an HTML element that the columns need, kept for all pairs."""
 
     kind: str
     has_class: bool
@@ -63,8 +65,14 @@ class _Branch(NamedTuple):
 
 
 class PagePairs:
-    def __init__(self, parsed: ParsedText, hidden_text: str, mentions: Sequence[Finding]) -> None:
-        self._layout = PageMap(parsed, hidden_text)
+    def __init__(
+        self,
+        parsed: ParsedText,
+        hidden_text: str,
+        mentions: Sequence[Finding],
+        patterns: OwnerPatterns,
+    ) -> None:
+        self._layout = PageMap(parsed, hidden_text, patterns)
         self._mentions = mentions
         self._starts = [mention.start for mention in mentions]
         self.places = places = [self._layout.place(mention) for mention in mentions]
@@ -138,7 +146,7 @@ class PagePairs:
                 *(in_table, in_table & same["column"], same["indent"]),
                 np.full(len(pairs), log1p(min(len(self._mentions), 12))),
                 np.array([self._tree_features(*pair) for pair in pairs.tolist()], np.float32),
-                # Bundle format 2 adds the rest.
+                # A ConRE of 136 columns ends here.
                 *(self._said[first], self._said[second], likeness[:, 4:]),
                 *(same["post"], same["author"], same["author"] & ~same["post"]),
                 *(same["party"] & known["party"], same["is_foreign"]),
@@ -158,7 +166,7 @@ class PagePairs:
     def _own_features(self, mention: Finding, place: Place) -> list[float]:
         return [
             *(mention.type in group for group in _TYPE_GROUPS),
-            *place.roles,
+            *place.page_parts,
             *place.persons,
             place.cells > 0,
             place.quoted,
@@ -204,7 +212,7 @@ class PagePairs:
         return self._branches[index]
 
     def _tree_features(self, first: int, second: int) -> tuple[float, ...]:
-        """Of the two branches that part below the mentions' closest common element."""
+        """Compares the two children of the mentions' closest common element that hold them."""
         path, other_path = self.places[first].path, self.places[second].path
         depth = sum(map(eq, path, other_path))
         below, other_below = len(path) - depth, len(other_path) - depth

@@ -8,14 +8,8 @@ from typing import NamedTuple
 
 from threatweave.domain.documents import Element
 from threatweave.stages.owners.places import PageMap, Place
-from threatweave.stages.owners.voices import FIELD_NAMES, NOT_A_NAME, POST_MARK, WORD
 
 _DIGITS = re.compile(r"\d+")
-_HEADER_WORDS = re.compile(
-    r"\b(?:re|reply|from|quote|ago|hours?|days?|minutes?|january|february|march|april|june|july"
-    r"|august|september|october|november|december)\b|小时前|分钟前|天前|回复"
-)
-_PROSE = re.compile(r"[.!?。！？，](?:\s|$)|[。，\ue000-\ue0ff]")
 _HEADER_END = re.compile(r"[\n\t]")
 _LONGEST_HEADER = 64
 
@@ -31,18 +25,13 @@ def _kind(tag: str, classes: str) -> str:
 
 
 def kind_of(element: Element) -> str:
-    """The same for the elements that one template wrote."""
+    """Its tag and first class without digits, which all posts of one template share."""
     return _kind(element.tag, element.classes)
-
-
-def _name_in(header: str) -> str:
-    match = WORD.search(NOT_A_NAME.sub(" ", _HEADER_WORDS.sub(" ", header.lower())))
-    return match[0] if match and match[0] not in FIELD_NAMES else ""
 
 
 class Posts:
     def __init__(self, layout: PageMap) -> None:
-        self._layout = layout
+        self._layout, self._patterns = layout, layout.patterns
         self._kinds = Counter(map(kind_of, layout.elements))
         self._headed: dict[int, str] = {}
         self._turns = [Post(0, ""), *self._text_posts()]
@@ -58,7 +47,7 @@ class Posts:
         return Post(elements[index].start, self._headed[index])
 
     def _author(self, index: int) -> str:
-        """Of an element that has its like on the page, and a short first line above more."""
+        """The name in an element's short first line, if the page has more elements of its kind."""
         if index not in self._headed:
             element, text = self._layout.elements[index], self._layout.text
             limit = min(element.end - 1, element.start + _LONGEST_HEADER)
@@ -66,19 +55,27 @@ class Posts:
                 text, element.start, limit
             )
             header = text[element.start : end.start()] if end else ""
-            self._headed[index] = "" if _PROSE.search(header) else _name_in(header)
+            self._headed[index] = (
+                "" if self._patterns.prose.search(header) else self._name_in(header)
+            )
         return self._headed[index]
 
+    def _name_in(self, header: str) -> str:
+        patterns = self._patterns
+        rest = patterns.header_filler.sub(" ", patterns.reply_word.sub(" ", header.lower()))
+        match = patterns.word.search(rest)
+        return match[0] if match and match[0] not in patterns.field_names else ""
+
     def _text_posts(self) -> list[Post]:
-        """Under headers with a time or a number; or else by `name:`, if some name comes again."""
+        """In plain text, a post starts at a dated header, or at `name:` if a name comes twice."""
         text, turns = self._layout.text, self._layout.turns
         dated = []
         for start, _ in turns:
             line = text[start : start + _LONGEST_HEADER].partition("\n")[0]
-            if POST_MARK.search(line) and not line.startswith(">"):
+            if self._patterns.post_mark.search(line) and not line.startswith(">"):
                 lead = self._layout.around("paragraph", start)[0]
-                dated.append(Post(start, _name_in(line) or self._layout.lead(lead)))
+                dated.append(Post(start, self._name_in(line) or self._layout.lead(lead)))
         if len(dated) > 1:
             return dated
-        names = [Post(start, _name_in(name) or name) for start, name in turns]
+        names = [Post(start, self._name_in(name) or name) for start, name in turns]
         return names if len({post.author for post in names}) < len(names) else []

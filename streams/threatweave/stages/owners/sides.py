@@ -28,7 +28,7 @@ def publishers_side(
     verdicts: Verdicts,
     is_report: bool,
 ) -> list[bool]:
-    """For each mention. A page that accuses nobody has no sides."""
+    """Whether each mention is the publisher's. None is, on a page that accuses nobody."""
     keys = [(mention.type, mention.value) for mention in mentions]
     names = [verdicts[key].name if key in verdicts else "unknown" for key in keys]
     least = Party.CHEAT if is_report else Party.ATTACKER

@@ -17,6 +17,7 @@ from threatweave.serving.protocol import MAX_BATCH_ROWS, Tensors
 from threatweave.stages.owners.contexts import contexts, focus_column, linkable_mentions
 from threatweave.stages.owners.grouping import group_by_owner
 from threatweave.stages.owners.pairs import PagePairs, between
+from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.stages.owners.sides import publishers_side
 from threatweave.text.windows import BATCH_TOKENS, batches
 
@@ -24,10 +25,13 @@ from threatweave.text.windows import BATCH_TOKENS, batches
 class OwnerStage:
     def __init__(self, models: Models) -> None:
         self._bundle, self._runtime = models
+        self._patterns = OwnerPatterns(self._bundle.manifest.word_lists)
 
     def __call__(self, docs: Sequence[Doc]) -> None:
         linkable = [(doc, found) for doc in docs if (found := linkable_mentions(doc.findings))]
-        structures = [PagePairs(doc.parsed, doc.hidden_text, found) for doc, found in linkable]
+        structures = [
+            PagePairs(doc.parsed, doc.hidden_text, found, self._patterns) for doc, found in linkable
+        ]
         candidates = [
             _allowed_pairs(*each, structure)
             for each, structure in zip(linkable, structures, strict=True)
@@ -72,7 +76,7 @@ class OwnerStage:
 
 
 def _allowed_pairs(doc: Doc, mentions: list[Finding], structure: PagePairs) -> Ints:
-    """No pair leads from the publisher's side to the other, so no group can hold both."""
+    """Never pairs a publisher's identifier with anyone else's, so no group can hold both."""
     is_report = doc.reference.kind == "report"
     facts = (mentions, structure.claims, structure.places, doc.verdicts, is_report)
     sides, pairs = np.array(publishers_side(*facts)), structure.candidates()
@@ -95,7 +99,7 @@ def _pair_requests(
 def identities(
     mentions: Sequence[Finding], pairs: Ints, logits: Floats, calibration: Calibration
 ) -> list[Identity]:
-    """Two identifiers score as their best pair of mentions."""
+    """The same-owner groups. Two identifiers get the score of their best pair of mentions."""
     numbers: dict[Identifier, int] = {}
     numbered = [numbers.setdefault(Identifier(m.type, m.value), len(numbers)) for m in mentions]
     scores: dict[tuple[int, int], float] = {}
