@@ -18,6 +18,9 @@ from threatweave.settings import KafkaSasl, KafkaSettings, KafkaTls
 from threatweave.settings.base import read_secret
 
 log = logging.getLogger(__name__)
+_librdkafka_log = logging.getLogger("librdkafka")
+# The first producer after a broker's start is told this, and succeeds a moment later.
+_librdkafka_log.addFilter(lambda record: "Coordinator load in progress" not in record.getMessage())
 
 REQUEST_SECONDS = 10.0
 TOKEN_FILE_SECONDS = 60.0
@@ -43,7 +46,7 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
         "socket.keepalive.enable": True,
         "socket.nagle.disable": True,
         "enable.metrics.push": False,
-        "logger": logging.getLogger("librdkafka"),
+        "logger": _librdkafka_log,
     }
     files = {"ca": tls.ca_file, "certificate": tls.cert_file, "key": tls.key_file}
     config |= {f"ssl.{name}.location": str(path) for name, path in files.items() if path}
