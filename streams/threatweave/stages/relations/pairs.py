@@ -86,9 +86,16 @@ class Pairs:
             exists = side * (self.mentions - nearest) > 0
             gaps = [
                 np.abs(places[self.mentions] - places[nearest])
-                for places in (things.firsts / 8, things.windows, names, actors)
+                for places in (
+                    things.firsts / 8,
+                    things.windows,
+                    names,
+                    actors,
+                    things.lines,
+                    things.sections,
+                )
             ]
-            columns += [exists / (1 + gap) for gap in gaps] + [exists & (gaps[1] == 0)]
+            columns += [exists & (gaps[1] == 0)] + [exists / (1 + gap) for gap in gaps]
         return np.column_stack(columns).astype(np.float32)
 
     def table(self, known: KnownNames) -> Floats:
@@ -99,8 +106,11 @@ class Pairs:
         links = np.where(is_reviewed[:, None] > 0, self._links(body.reviewed), scout)
         self.strengths = links[:, : len(LINKS)].max(axis=1) + weights * closeness.mean(axis=1)
         """How well each sighting would serve as evidence."""
+        is_together = np.any(
+            [things.windows[each] == things.windows[self.mentions] for each in self.nearest], axis=0
+        )
         best, nearest = sightings.max(links), sightings.max(closeness * weights[:, None])
-        own = np.hstack([best[:, : len(LINKS)], nearest[:, :2]])
+        own = np.hstack([best[:, : len(LINKS)], nearest[:, 1:3]])
         refs = [
             set(known.refs(*key)) if is_name else set()
             for key, is_name in zip(things.keys, things.is_name, strict=True)
@@ -115,7 +125,7 @@ class Pairs:
             log_odds(best),
             np.log1p(sightings.sum(links)),
             log_odds(sightings.max(scout)),
-            sightings.max(is_reviewed * np.maximum(closeness[:, 4], closeness[:, 9])),
+            sightings.max(is_reviewed * is_together),
             sightings.max(closeness),
             sightings.mean(closeness, weights),
             nearest,

@@ -75,14 +75,16 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
     doc.relations = []
     # Aliases come first, so that the other relations can be stated once, of the main name.
     for _, doubt, pair, kind in passed:
-        source, target = main_name(int(pairs.sources[pair])), main_name(int(pairs.targets[pair]))
-        if source == target or (source, kind, target) in stated:
-            continue
+        ends = int(pairs.sources[pair]), int(pairs.targets[pair])
+        fact = source, _, target = main_name(ends[0]), kind, main_name(ends[1])
         if not _fits(things, source, kind, target):
+            source, target = ends
+        if fact[0] == fact[2] or fact in stated or not _fits(things, source, kind, target):
             continue
-        if not ((evidence := _evidence(pairs, sightings[pair])) and targets.admit(target)):
+        evidence = _evidence(pairs, sightings[pair])
+        if not (evidence and targets.admit(target, evidence)):
             continue
-        stated.add((source, kind, target))
+        stated.add(fact)
         if kind == "alias-of":
             source, target = sorted((source, target), key=salience.__getitem__)
             better_known[source] = target

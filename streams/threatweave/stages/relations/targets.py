@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from threatweave.domain.documents import Span
 from threatweave.domain.entities import THREAT_NAME_TYPES, THREAT_TYPES, Finding
 from threatweave.stages.names.merging import Taken
 from threatweave.stages.relations.things import Things
@@ -12,7 +13,7 @@ from threatweave.text.columns import TARGET_TYPES
 
 
 class TargetEntities:
-    """A target keeps the mentions that the tagger marked. With none, it gets its surest one."""
+    """A target keeps the mentions that the tagger marked. Its evidence always holds one."""
 
     def __init__(self, things: Things) -> None:
         doc = things.doc
@@ -25,21 +26,25 @@ class TargetEntities:
                 self._mentions[owner].append(mention)
         self._admitted: dict[int, list[Finding]] = {}
 
-    def admit(self, thing: int) -> bool:
+    def admit(self, thing: int, evidence: Sequence[Span]) -> bool:
         """False if the thing can be no entity, since its words are another's."""
         if thing not in self._mentions:
             return True
+
+        def is_shown(mention: Finding) -> bool:
+            return any(span.start <= mention.start < span.end for span in evidence)
+
+        own = self._mentions[thing]
         if thing not in self._admitted:
-            own = self._mentions[thing]
-            tagged = [
+            self._admitted[thing] = self._taken.keep_free(
                 replace(name, value=mention.value)
                 for mention in own
                 if (name := self._tagged.get(mention.start)) and name.type == mention.type
-            ]
-            free = filter(self._taken.is_free, sorted(own, key=lambda each: -each.confidence))
-            found = self._taken.keep_free(tagged) or self._taken.keep_free(list(free)[:1])
-            self._admitted[thing] = found
-        return bool(self._admitted[thing])
+            )
+        admitted = self._admitted[thing]
+        if not any(map(is_shown, admitted)):
+            admitted += self._taken.keep_free(list(filter(is_shown, own))[:1])
+        return bool(admitted)
 
     def among(self, names: Sequence[Finding]) -> list[Finding]:
         """The admitted targets take the place of what the tagger marked there."""

@@ -1,5 +1,6 @@
 """The things of a document that a relation may join, and their mentions."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,6 +24,13 @@ from threatweave.text.marks import Tokens
 TYPES = (*THREAT_NAME_TYPES, *TARGET_TYPES, "cve")
 _TARGET_TRAITS = [TRAITS.index(each) for each in TARGET_TYPES]
 _LEAST_CHANCE_OF_A_TARGET = 0.08
+_LINE = re.compile(r"\S.*")
+_LONGEST_HEADING = 100
+
+
+def _is_heading(line: str) -> bool:
+    words = " ".join(line.split())
+    return len(words.encode()) <= _LONGEST_HEADING and words[-1].isalnum() and words[0].isalnum()
 
 
 class Things:
@@ -45,6 +53,11 @@ class Things:
         starts, ends = np.array([(m.start, m.end) for m in self.mentions], np.intp).T
         self.firsts, stops = self.tokens.covering(starts, ends)
         self.windows = self.tokens.windows[self.firsts]
+        lines = list(_LINE.finditer(body.text))
+        self.lines = np.searchsorted([line.start() for line in lines], starts, "right")
+        headings = [line.start() for line in lines if _is_heading(line[0])]
+        self.sections = np.searchsorted(headings, starts, "right")
+        """In a digest, a heading parts one story from the next."""
         self.scout = opinion_of(body.scouted, TARGET_TAGS, self.firsts, stops)
         self.second = opinion_of(body.reviewed, TARGET_TAGS, self.firsts, stops)
         self.best = best_opinion(self.scout, self.second)
