@@ -21,6 +21,7 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import msgspec
 
@@ -37,6 +38,8 @@ from benchmarks.writers import (
 )
 from threatweave.domain.clusters import ClusterEvent, PageEvidence, name_of
 from threatweave.domain.unions import Unions
+from threatweave.state.clusters import policy
+from threatweave.state.clusters.batch import clusters_of
 from threatweave.state.clusters.cluster_replica import ClusterReplica
 from threatweave.state.compacted import BATCH
 
@@ -52,14 +55,19 @@ def b_cubed(clusters: Iterable[Collection[str]], names: Collection[str]) -> dict
     clusters = list(clusters)
     clusters += [[name] for name in set(names).difference(chain.from_iterable(clusters))]
     precision = recall = 0.0
+    joined = set()
     for cluster in clusters:
-        for owner, shared in Counter(map(ecosystem.owner_of, cluster)).items():
+        owners = Counter(map(ecosystem.owner_of, cluster))
+        joined.update(owner for owner in owners if ecosystem.victim_of(owner) in owners)
+        for owner, shared in owners.items():
             precision += shared * shared / len(cluster)
             recall += shared * shared / owned[owner]
     return {
         "precision": round(precision / len(names), 4),
         "recall": round(recall / len(names), 4),
         "largest": max(map(len, clusters)),
+        "impostors_joined": len(joined),
+        "impostors": sum(ecosystem.victim_of(owner) is not None for owner in owned),
     }
 
 
@@ -74,9 +82,12 @@ def score(folder: Path) -> dict[str, object]:
     for _, value in records_of(folder / "events"):
         event = msgspec.json.decode(value or b"", type=ClusterEvent)
         published.setdefault(event.cluster_id, []).extend(map(name_of, event.members))
+    with patch.object(policy, "without_impostors", lambda members, *_: [members]):
+        trusting = clusters_of(value for _, value in records_of(folder / "evidence"))
     return {
         "identifiers": len(names),
         "threatweave": b_cubed(filter(None, published.values()), names),
+        "without_impostor_rule": b_cubed(trusting, names),
         "connected_components": b_cubed(components.sets(), names),
     }
 

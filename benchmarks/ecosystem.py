@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from threatweave.domain.clusters import Group, PageEvidence
+from threatweave.domain.entities import WALLET_TYPES
 from threatweave.domain.events import stable_id
 from threatweave.state.compacted import now_ms
 
@@ -36,6 +37,11 @@ def owner_of(name: str) -> str:
     return name.rpartition(".")[2]
 
 
+def victim_of(owner: str) -> str | None:
+    """An impostor is called `NUMBER>VICTIM`."""
+    return owner.partition(">")[2] or None
+
+
 def _name(kind: str, owner: str, number: int) -> str:
     # Hashed, so that one owner's identifiers are not neighbours in the store.
     letters = hashlib.sha256(f"{owner}/{number}".encode()).hexdigest()
@@ -54,10 +60,11 @@ def evidence(
     while named < identifiers:
         number = len(owners)
         kinds = rng.choices(TYPES, TYPE_WEIGHTS, k=rng.choices(SIZES, SIZE_WEIGHTS)[0])
-        own = [_name(kind, str(number), index) for index, kind in enumerate(kinds)]
         # Squaring makes a few markets large and many small.
         market = int(markets * rng.random() ** 2) if rng.random() < VENDORS else None
         victim = rng.choice(pages)[0] if pages and rng.random() < IMPOSTORS else None
+        called = str(number) if victim is None else f"{number}>{owner_of(owners[victim].names[0])}"
+        own = [_name(kind, called, index) for index, kind in enumerate(kinds)]
         owners.append(Owner(own, market, victim))
         count = max(1, round(median_pages * rng.lognormvariate(0, 1)))
         shown = [_shown(own, rng) for _ in range(count)]
@@ -71,7 +78,7 @@ def evidence(
             shared = ("bitcoin", "email")[: rng.randint(1, 2)]
             members.update(_name(kind, f"m{owner.market}", n) for n, kind in enumerate(shared))
         if owner.victim is not None and rng.random() < SHOWN:
-            members.add(owners[owner.victim].names[0])
+            members.add(_best_known(owners[owner.victim].names))
         if rng.random() < false_links:
             # Two times in three a stranger's identifier, else a stranger's whole group.
             strangers = rng.choice(pages)[1]
@@ -92,6 +99,11 @@ def evidence(
             models=MODELS,
             groups=[group],
         )
+
+
+def _best_known(names: list[str]) -> str:
+    """What an impostor borrows: an account, if the victim has one."""
+    return next((name for name in names if name.partition(":")[0] not in WALLET_TYPES), names[0])
 
 
 def _shown(names: list[str], rng: random.Random) -> list[str]:

@@ -20,6 +20,7 @@ from threatweave.knowledge import KnownNames
 from threatweave.serving.location import SHIPPED_REPOSITORY
 from threatweave.serving.models import Models, open_models
 from threatweave.serving.options import TritonOptions
+from threatweave.stages.attribution.stage import AttributionStage
 from threatweave.stages.base import Stage
 from threatweave.stages.events import events_of
 from threatweave.stages.labels import LabelStage
@@ -75,7 +76,7 @@ def _stages(options: EnrichOptions, models: Models | None) -> list[Stage]:
         LabelStage(models.bundle.manifest),
         *([RelationStage(models, _known_names())] if "relations" in models.bundle.models else []),
         VerdictStage(models),
-        *([OwnerStage(models)] if "conre" in models.bundle.models else []),
+        *([AttributionStage(OwnerStage(models))] if "conre" in models.bundle.models else []),
     ]
 
 

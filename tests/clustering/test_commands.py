@@ -34,6 +34,7 @@ def run(stream):
         ("Heron[@]Example[.]org", "*:heron@example.org"),
         ("jabber:Heron@example.org", "jabber:heron@example.org"),
         ("phone:+44 20 7946 0958", "phone:+442079460958"),
+        ("kite@bazarexamplefake.onion", "*:kite@bazarexamplefake.onion"),
         (ETHEREUM, f"*:{ETHEREUM.lower()}"),
         ("bitcoin:1NotAChecksum", "bitcoin:1NotAChecksum"),
     ],
@@ -79,6 +80,7 @@ def test_cluster_says_why_and_analysts_overrule_it(stream, run, tmp_path):
             "        0.70  https[://]ads[.]example/9",
             "",
         ]
+        assert run("cluster", ours, "--format", "html").count("<circle") == 3
         assert "No current evidence" in run("cluster", "nobody", status=1)
         assert "write it as TYPE:VALUE" in run("link", "heron", "nobody", status=1)
 

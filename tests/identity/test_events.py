@@ -24,7 +24,7 @@ def test_an_event_has_the_fields_of_the_contract(world):
         "type": "cluster",
         "schema_version": 1,
         "tlp": "amber",
-        "models": {"conre": "9", "clusters": "2"},
+        "models": {"conre": "9", "clusters": "3"},
         "revision": 1,
         "action": "created",
         "members": [
@@ -35,6 +35,7 @@ def test_an_event_has_the_fields_of_the_contract(world):
         "evidence": [{"document_id": "feed-17", "score": 0.97}],
         "evidence_count": 1,
         "analyst_links": 0,
+        "leads": [],
         "since": 1,
         "merged_from": [],
         "merged_into": None,

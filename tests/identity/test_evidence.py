@@ -48,7 +48,7 @@ def enrichment(text, **document):
         document=reference,
         entity_count=len(entities),
         labels=[],
-        identities=[Identity(members, 0.9)] if members else [],
+        identities=[Identity(members, 0.9)] if len(members) > 1 else [],
     )
     events = [EntityEvent(**common, document=reference, entity=entity) for entity in entities]
     return Enrichment(events, event, text)

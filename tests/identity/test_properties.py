@@ -23,7 +23,7 @@ SEEDS = range(int(os.environ.get("THREATWEAVE_TEST_SEEDS", "25")))
 
 def random_history(rng, relations):
     """Crawls and recrawls of a few owners' pages, dense enough in mistakes to meet every rule."""
-    kinds = rng.choice([["telegram"], ["telegram", "email", "bitcoin"]])
+    kinds = rng.choice([["telegram"], ["telegram", "email", "bitcoin", "onion"]])
     owners = [[f"{rng.choice(kinds)}:o{o}n{n}" for n in range(rng.randint(2, 4))] for o in range(7)]
     everyone = [name for owner in owners for name in owner]
     shared = rng.sample(everyone, 2)
@@ -37,7 +37,7 @@ def random_history(rng, relations):
             group = set(rng.sample(owner, rng.randint(1, len(owner))))
             group |= set(rng.sample(everyone, rng.choice([0, 0, 0, 1, 1, 2])))
             group |= set(shared[: rng.choice([0, 0, 0, 0, 1, 2])])
-            if len(group & free) > 1:
+            if group & free:
                 groups.append(" ".join(sorted(group & free)))
                 free -= group
         records.append(
@@ -56,7 +56,7 @@ def content(world):
     """Everything in the live events but their ids, history and marking."""
     last = {event.key: event for event in world.events()}
     return sorted(
-        msgspec.json.encode((e.members, e.evidence, e.evidence_count, e.analyst_links))
+        msgspec.json.encode((e.members, e.evidence, e.evidence_count, e.analyst_links, e.leads))
         for e in last.values()
         if e.members
     )

@@ -39,7 +39,60 @@ def test_a_doubtful_group_is_no_evidence():
 
 
 def test_one_page_adds_new_identifiers_to_an_established_cluster():
-    assert clusters(*established("a b"), page("new", "b c d")) == sets("a b c d")
+    assert clusters(*established("a b"), page("new", "a b c d")) == sets("a b c d")
+
+
+@pytest.mark.parametrize("member", ["bitcoin:w", "onion:portal"])
+def test_a_wallet_or_a_portal_is_enough_for_two_new_ones(member):
+    records = established(f"a {member}")
+    assert clusters(*records, page("new", f"{member} c d")) == sets(f"a {member} c d")
+    assert clusters(*records, page("new", f"{member} c d e")) == sets(f"a {member}", "c d e")
+
+
+@pytest.mark.parametrize(("own", "left"), [("x", []), ("x bitcoin:y", ["x bitcoin:y"])])
+def test_an_impostor_needs_evidence_from_the_victims_side(own, left):
+    records = [*established("a b"), page("fake", f"a {own}")]
+    assert clusters(*records) == sets("a b", *left)
+    assert clusters(*records, page("victims", "b x")) == sets(f"a b {own}")
+
+
+def test_an_impostor_with_two_pages_is_parted_from_a_victim_with_more():
+    records = [*established("a b"), *established("a x y")]
+    assert clusters(*records) == sets("a b x y")
+    assert clusters(*records, page("third", "a b")) == sets("a b", "x y")
+
+
+def test_the_victim_keeps_the_id_when_the_impostor_is_parted():
+    world = World()
+    world.send(page("1", "v w"), page("fake", "v a b"))
+    [before] = world.by_id
+    world.send(page("2", "v w"))
+    assert (world.clusters, world.id_of("v")) == (sets("v w", "a b"), before)
+
+
+def test_pages_with_one_identifier_are_evidence_of_it():
+    world = World()
+    assert world.send(page("1", "onion:p")) == []
+    [alone] = world.send(page("2", "onion:p"))
+    [grown] = world.send(page("3", "onion:p a"))
+    assert (alone.member_count, alone.evidence_count) == (1, 2)
+    assert (grown.cluster_id, grown.member_count, grown.evidence_count) == (alone.cluster_id, 2, 3)
+    [removed] = world.send(page("2"), page("3"))
+    assert removed.action == "removed"
+
+
+def test_a_portal_beside_a_chat_address_for_each_victim_is_no_hub():
+    assert len(clusters(*(page(str(n), f"onion:blog onion:{n}") for n in range(8)))) == 1
+
+
+def test_one_page_adds_any_number_of_mirrors_to_a_portal():
+    mirrors = page("new", "onion:p onion:1 onion:2 onion:3")
+    assert len(clusters(*established("a onion:p"), mirrors)) == 1
+
+
+def test_a_markets_onion_is_a_hub_and_gathers_no_pages():
+    records = [*vendors("onion:market", 4), page("1", "onion:market"), page("2", "onion:market")]
+    assert clusters(*records) == sets(*(f"v{n} email:v{n}" for n in range(4)))
 
 
 def test_three_new_ones_need_a_second_member_or_a_second_page():
@@ -79,9 +132,9 @@ def test_mirrors_are_not_corroboration(copy):
 
 
 def test_a_stranger_never_connects_two_established_clusters():
-    both = [*established("a b"), *established("c d"), page("left", "b x")]
-    assert clusters(*both, page("right", "x c", score=0.7)) == sets("a b x", "c d")
-    assert clusters(*both, page("right", "x c")) == sets("a b", "c d")
+    both = [*established("a b"), *established("c d"), page("left", "a b x")]
+    assert clusters(*both, page("right", "x c d", score=0.7)) == sets("a b x", "c d")
+    assert clusters(*both, page("right", "x c d")) == sets("a b", "c d")
 
 
 def vendors(shared, count):
@@ -145,8 +198,8 @@ def test_a_must_link_to_a_hub_brings_only_the_hub():
     assert len(found) == 4
 
 
-def test_a_cannot_link_parts_an_impostor_from_the_victim():
-    impostor = page("fake", "victim bitcoin:fake email:fake")
+def test_a_cannot_link_parts_an_impostor_who_copies_two_identifiers_from_the_victim():
+    impostor = page("fake", "victim email:victim bitcoin:fake email:fake")
     records = [
         *established("victim email:victim"),
         impostor,

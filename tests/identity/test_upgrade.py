@@ -32,22 +32,26 @@ def test_it_opens_whole_with_nothing_to_read_again(world):
         world.topics.evidence.end,
         world.topics.events.end,
     )
+    before = world.id_of("a")
+    world.settle()
     explanation = Explainer(replica).explain("telegram:a")
-    assert (explanation.cluster_id, explanation.tlp) == (world.id_of("a"), "red")
+    assert (explanation.cluster_id, explanation.tlp) == (before, "red")
     assert [tie.note for tie in explanation.members if tie.note] == ["Same key"]
-    assert [p.url for p in explanation.members[-1].pages] == ["https://forum.example/t/1"]
+    assert [p.url for p in explanation.kept_apart[-1].pages] == ["https://forum.example/t/1"]
 
 
 def test_its_ids_hubs_links_and_forget_list_stay_in_force(world):
     before = world.id_of("a")
-    world.send(page("new", "b d quiet_heron bitcoin:escrow"), page("again", "q s"), page("grown"))
+    world.send(page("new", "a b d quiet_heron bitcoin:escrow"), page("again", "q s"), page("grown"))
     assert world.by_id[before] in sets("a b d linked")
     assert not any(sets("q s").pop() <= cluster for cluster in world.clusters)
 
 
 @pytest.mark.parametrize("world", [2], indirect=True)
-def test_nothing_is_published_again_and_the_markings_in_use_are_known(world):
-    assert world.send() == []
+def test_only_a_one_sided_link_is_undone_and_the_markings_in_use_are_known(world):
+    ids = set(world.by_id)
+    [parted] = world.send()
+    assert (world.by_id[parted.cluster_id], set(world.by_id)) == (*sets("a b linked"), ids)
     assert world.keeper.replica.store.markings == {"amber", "red"}
     before = world.by_id
     world.lose_store()
@@ -58,10 +62,10 @@ def test_nothing_is_published_again_and_the_markings_in_use_are_known(world):
 def test_only_the_clusters_that_the_new_rules_change_are_published(world):
     before = world.by_id
     victims = world.id_of("victim")
-    parted, kept = world.send()
+    parted, kept = [event for event in world.send() if victims in (event.split_from, event.key)]
     assert (parted.split_from, kept.cluster_id, kept.revision) == (victims, victims, 2)
     assert world.clusters - set(before.values()) == sets(
-        "victim email:victim", "bitcoin:fake email:fake qq:1"
+        "a b linked", "victim email:victim", "bitcoin:fake email:fake qq:1"
     )
     world.lose_store()
     assert world.send() == []

@@ -27,17 +27,29 @@ note_option = click.option(
 
 @click.command()
 @click.argument("identifier")
-@click.option("--json", "as_json", is_flag=True, help="One JSON object for each match.")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(("text", "json", "html"), case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="json: one object for each match. html: a drawing, as one self-contained file.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
 @config_option
-def cluster(identifier: str, as_json: bool, config: Path | None) -> None:
+def cluster(identifier: str, output_format: str, as_json: bool, config: Path | None) -> None:
     """Show an identifier's cluster, and why each member is in it.
 
     IDENTIFIER is a value (a@example.org, @a_77), TYPE:VALUE (telegram:a_77), a profile's address
     or a cluster id.
     """
+    if as_json and output_format == "html":
+        raise click.UsageError("--json and --format html exclude each other.")
+
     import msgspec
 
     from threatweave.cli.identity_text import describe
+    from threatweave.export.cluster_page import cluster_page
     from threatweave.settings import load_settings
     from threatweave.state.clusters import analysts
     from threatweave.state.clusters.cluster_replica import ClusterReplica
@@ -49,8 +61,12 @@ def cluster(identifier: str, as_json: bool, config: Path | None) -> None:
         explanations = analysts.explain(settings, logs, query)
     if not explanations:
         raise click.ClickException("No current evidence names that identifier or cluster.")
-    for explanation in explanations:
-        click.echo(msgspec.json.encode(explanation) if as_json else describe(explanation))
+    if output_format == "html":
+        click.echo(cluster_page(explanations).encode())
+    elif as_json or output_format == "json":
+        click.echo(msgspec.json.Encoder().encode_lines(explanations), nl=False)
+    else:
+        click.echo("\n".join(map(describe, explanations)))
 
 
 @click.command()

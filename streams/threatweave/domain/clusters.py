@@ -29,10 +29,20 @@ def identifier_of(name: str) -> Identifier:
 
 
 class Support(Struct, gc=False):
-    """A document that puts two or more of a cluster's members in one group."""
+    """A document that groups two or more of a cluster's members, or is about one of them alone."""
 
     document_id: str
     score: float
+
+
+class Lead(Struct, kw_only=True):
+    """Whose a cluster may be: a `handle`, a `name`, a `threat_actor`, `malware` or a `campaign`."""
+
+    type: str
+    value: str
+    confidence: float
+    evidence: list[Support]
+    evidence_count: int
 
 
 class ClusterEvent(Event, kw_only=True, tag="cluster"):
@@ -49,6 +59,7 @@ class ClusterEvent(Event, kw_only=True, tag="cluster"):
     evidence: list[Support]
     evidence_count: int
     analyst_links: int = 0
+    leads: list[Lead] = field(default_factory=list)
     since: int
     """The evidence topic's offset when the id was made. In a merge the lowest wins."""
     merged_from: list[str] = field(default_factory=list)
@@ -64,11 +75,23 @@ class ClusterEvent(Event, kw_only=True, tag="cluster"):
         return f"{self.cluster_id}/{self.part}" if self.part else self.cluster_id
 
 
-class Group(Struct):
+class Clue(Struct, frozen=True, array_like=True, gc=False):
+    """What one page says of a member's owner: the makings of a `Lead`."""
+
+    member: Name
+    type: str
+    value: str
+    confidence: Annotated[float, Meta(ge=0, le=1)]
+
+
+class Group(Struct, omit_defaults=True):
+    """Identifiers with one owner. A single one links nothing, but its page is evidence of it."""
+
     members: list[Name]
     score: Annotated[float, Meta(ge=0, le=1)]
     wording: str
     """A digest of the words around the members. Copies of a page have the same one."""
+    clues: list[Clue] = []
 
 
 class PageEvidence(Statement, kw_only=True, tag="page"):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from threatweave.domain.documents import ParsedText, Span
-from threatweave.domain.entities import Finding, Verdict
+from threatweave.domain.entities import Finding, Identifier, Indicated, Verdict
 from threatweave.domain.events import DocumentRef, Identity, Label, Relation
 from threatweave.domain.readings import Reading
 from threatweave.domain.tlp import Tlp
@@ -36,6 +36,10 @@ class Doc:
     verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)
     """By the type and value of a finding."""
     identities: list[Identity] = field(default_factory=list)
+    unpaired: list[Identifier] = field(default_factory=list)
+    """The identifier that the document is about, if it is in no group."""
+    owner_names: list[tuple[Identifier, Indicated]] = field(default_factory=list)
+    """What the document's writer calls an identifier's owner."""
 
     @property
     def text(self) -> str:

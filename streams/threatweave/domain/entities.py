@@ -11,6 +11,10 @@ INDICATOR_TYPES = types_of("artefact", "hash", "fingerprint", "catalogue")
 WALLET_TYPES = types_of("wallet")
 HANDLE_TYPES = types_of("handle")
 IDENTIFIER_TYPES = types_of("contact", "wallet", "handle")
+OWNED_TYPES = (*IDENTIFIER_TYPES, "onion")
+"""What can be a member of a same-owner group or a cluster."""
+OWNER_NAME_TYPES = ("threat_actor", "malware", "campaign")
+"""The names that can say whose such a member is. A tool is anybody's."""
 THREAT_NAME_TYPES = ("threat_actor", "malware", "tool", "campaign")
 THREAT_TYPES = (
     *THREAT_NAME_TYPES,

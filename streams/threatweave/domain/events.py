@@ -127,6 +127,9 @@ class Enrichment(Struct):
     """The text that the offsets index."""
     is_error_page: bool = False
     """If so, it must not replace the evidence of an earlier crawl."""
+    unpaired: list[Identifier] = []
+    owner_names: list[tuple[Identifier, Indicated]] = []
+    """These two are evidence for clusters, and in no event: see `Doc`."""
 
     @property
     def events(self) -> list[EntityEvent | DocumentEvent]:

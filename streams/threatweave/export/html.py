@@ -1,23 +1,23 @@
 """Enrichments as one page that has no script and loads nothing."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from threatweave.domain.clusters import identifier_of, name_of
+from threatweave.domain.clusters import identifier_of
 from threatweave.domain.entities import Identifier
 from threatweave.domain.events import Enrichment
 from threatweave.domain.tlp import Tlp, strictest
 from threatweave.export import diagram
-from threatweave.export.defang import defang_value
+from threatweave.export.defang import defang_text, defang_value
 from threatweave.export.display import note_on, type_name
 from threatweave.export.document_view import DocumentView
 from threatweave.export.highlight import family
 from threatweave.state.clusters.batch import clusters_of
+from threatweave.state.clusters.graph import supports
 from threatweave.state.clusters.page_evidence import page_evidence
 from threatweave.state.compacted import encoded
 
@@ -40,7 +40,7 @@ class _Owner(NamedTuple):
 
 
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
     """Compiling the templates takes far longer than filling them for a report."""
     environment = Environment(
         loader=PackageLoader("threatweave.export", "page"),
@@ -52,6 +52,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "defanged": lambda found: defang_value(found.type, found.value),
+        "harmless": defang_text,
         "percent": "{:.0%}".format,
         "type_name": type_name,
         "family": family,
@@ -68,21 +69,22 @@ class HtmlReport:
         self._contents: list[_Entry] = []
 
     def opening(self) -> str:
-        return _environment().get_template("head.html").render()
+        return environment().get_template("head.html").render()
 
     def document(self, enrichment: Enrichment) -> str:
         view = DocumentView(enrichment, f"d{len(self._contents) + 1}")
-        groups = [list(map(name_of, identity.members)) for identity in view.event.identities]
-        evidence = encoded(page_evidence(enrichment))[1] if groups else b""
+        page = page_evidence(enrichment)
+        groups = [group.members for group in page.groups]
+        evidence = encoded(page)[1] if groups else b""
         self._contents.append(
             _Entry(view.id, view.title, view.event.tlp, len(view.malicious), groups, evidence)
         )
-        return _environment().get_template("document.html").render(view=view)
+        return environment().get_template("document.html").render(view=view)
 
     def ending(self) -> str:
         contents = self._contents
         owners = list(_shared_owners([entry for entry in contents if entry.groups]))
-        return _environment().get_template("foot.html").render(contents=contents, owners=owners)
+        return environment().get_template("foot.html").render(contents=contents, owners=owners)
 
 
 def _shared_owners(entries: list[_Entry]) -> Iterator[_Owner]:
@@ -94,9 +96,9 @@ def _shared_owners(entries: list[_Entry]) -> Iterator[_Owner]:
     support: dict[int, dict[str, _Entry]] = defaultdict(dict)
     for entry in entries:
         for group in entry.groups:
-            numbers = sorted(cluster_of[name] for name in group if name in cluster_of)
-            for number, following in pairwise(numbers):
-                if number == following:
+            named = Counter(cluster_of[name] for name in group if name in cluster_of)
+            for number, count in named.items():
+                if supports(count, group):
                     support[number][entry.id] = entry
     for number, documents in support.items():
         if len(documents) > 1:

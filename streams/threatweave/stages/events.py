@@ -54,7 +54,9 @@ def events_of(doc: Doc, known: KnownNames, models: dict[str, str], floor: float)
         ],
         **shared,
     )
-    return Enrichment(entity_events, document_event, doc.text, doc.is_error_page)
+    return Enrichment(
+        entity_events, document_event, doc.text, doc.is_error_page, doc.unpaired, doc.owner_names
+    )
 
 
 def context_of(text: str, start: int, end: int) -> str:

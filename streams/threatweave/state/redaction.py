@@ -6,6 +6,8 @@ from collections.abc import Callable
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from threatweave.domain.clusters import name_of
+from threatweave.domain.entities import Identifier
 from threatweave.domain.events import (
     DocumentRef,
     Enrichment,
@@ -37,6 +39,10 @@ def redacted(enrichment: Enrichment, forgotten: ForgetList) -> Enrichment:
         return enrichment
     text = mask(_masked_mentions(enrichment.text, list(gone.values())))
 
+    def is_kept(member: Identifier) -> bool:
+        # An onion's entity may have a subdomain or a gateway that the member lacks.
+        return (member.type, member.value) not in gone and not forgotten.holds(name_of(member))
+
     def kept(entity: Entity) -> Entity:
         mentions = [Mention(m.start, m.end, text[m.start : m.end]) for m in entity.mentions]
         return replace(
@@ -59,7 +65,7 @@ def redacted(enrichment: Enrichment, forgotten: ForgetList) -> Enrichment:
         identities=[
             replace(group, members=members)
             for group in event.identities
-            if len(members := [m for m in group.members if (m.type, m.value) not in gone]) > 1
+            if len(members := list(filter(is_kept, group.members))) > 1
         ],
         relations=[
             relation

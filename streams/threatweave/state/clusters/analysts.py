@@ -123,7 +123,7 @@ class Survey:
             (tuple(group.members), page.tlp)
             for page in self._pages.values()
             for group in page.groups
-            if any(map(query.matches, group.members))
+            if len(group.members) > 1 and any(map(query.matches, group.members))
         }
         if records := list(revoked_groupings(self._settings, sorted(groups))):
             Publisher(self._settings.kafka, patience=PATIENCE_SECONDS).publish(records)

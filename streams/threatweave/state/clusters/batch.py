@@ -23,4 +23,4 @@ def clusters_of(
         names = database.select(str, "SELECT json_quote(name) item FROM dirty")
         store.graph.load(names)
         policy = Policy(store.graph, store.links, options.corroboration)
-        return {cluster for cluster in map(policy.cluster, names) if len(cluster) > 1}
+        return {cluster for cluster in map(policy.cluster, names) if policy.counts(cluster)}

@@ -8,18 +8,26 @@ from typing import Literal
 
 from msgspec import Struct
 
-from threatweave.domain.clusters import PageEvidence, identifier_of, name_of
+from threatweave.domain.clusters import Lead, PageEvidence, identifier_of, name_of
 from threatweave.domain.entities import Identifier
 from threatweave.domain.tlp import Tlp, strictest
 from threatweave.state.clusters.cluster_replica import ClusterReplica
-from threatweave.state.clusters.graph import Claim
+from threatweave.state.clusters.graph import Claim, Sighting
+from threatweave.state.clusters.leads import leads_of
 from threatweave.state.clusters.markings import Markings
 from threatweave.state.clusters.policy import Members, Policy
 
 PAGES_LISTED = 20
 
 TieReason = Literal[
-    "asked_for", "must_link", "corroborated", "uncorroborated", "cannot_link", "hub", "too_weak"
+    "asked_for",
+    "must_link",
+    "corroborated",
+    "uncorroborated",
+    "cannot_link",
+    "hub",
+    "too_weak",
+    "one_sided",
 ]
 
 
@@ -40,6 +48,22 @@ class Tie(Struct, kw_only=True):
     page_count: int
     independent_pages: int
     note: str
+    own_pages: list[CitedPage]
+    """Those that are about this member alone."""
+    own_page_count: int
+
+    def why(self, partner: str) -> str:
+        """In words, with the partner written as given."""
+        pages = f"{self.page_count} page{'s' * (self.page_count != 1)}"
+        grouped = f"grouped with {partner} on {pages} ({self.independent_pages} independent)"
+        reasons = {
+            "must_link": f"an analyst linked it with {partner}",
+            "cannot_link": "an analyst's cannot-link keeps it out",
+            "hub": f"{grouped}, but one of the two is a hub",
+            "too_weak": f"{grouped}: too little to join this cluster",
+            "one_sided": f"{grouped}, but nothing else ties the two sides: one may be an impostor",
+        }
+        return reasons.get(self.reason, grouped) + (f": {self.note}" if self.note else "")
 
 
 class Explanation(Struct, kw_only=True):
@@ -51,6 +75,14 @@ class Explanation(Struct, kw_only=True):
     is_hub: bool
     members: list[Tie]
     kept_apart: list[Tie]
+    leads: list[Lead]
+
+    @property
+    def heading(self) -> str:
+        if self.cluster_id:
+            return f"Cluster {self.cluster_id}, revision {self.revision}"
+        is_alone = len(self.members) == 1
+        return "In no cluster" if is_alone else "A cluster that the writer has yet to publish"
 
 
 class Explainer:
@@ -81,8 +113,8 @@ class Explainer:
     def explain(self, name: str) -> Explanation:
         members = self._policy.cluster(name)
         self._levels = {link.tlp for link in self._policy.must_links(members)}
-        for claim in self._graph.supporting_claims(members):
-            self._levels.update(seen.tlp for seen in claim.sightings)
+        support = [s for claim in self._graph.supporting_claims(members) for s in claim.sightings]
+        self._levels.update(seen.tlp for seen in support)
         inside = list(self._inside(name, members))
         outside = list(self._outside(members))
         shown = [name_of(tie.identifier) for tie in inside + outside]
@@ -98,6 +130,7 @@ class Explainer:
             is_hub=name in self._graph.hubs,
             members=inside,
             kept_apart=outside,
+            leads=leads_of(members, support),
         )
 
     def _all_claims(self, name: str) -> list[Claim]:
@@ -148,35 +181,47 @@ class Explainer:
                 if link.relation == "cannot_link" and members.intersection(link.pair or ())
             ]
             self._levels.update(ruled_out_at)
-            reason: TieReason = "cannot_link" if ruled_out_at else "hub" if is_hub else "too_weak"
+            was_cut = other in self._policy.uncut(partners[other])
+            by_pages: TieReason = "hub" if is_hub else "one_sided" if was_cut else "too_weak"
+            reason: TieReason = "cannot_link" if ruled_out_at else by_pages
             yield self._tie(other, partners[other], reason)
 
     def _tie(self, name: str, partner: str | None, reason: TieReason | None = None) -> Tie:
         # A hub's claims are only a sample, so start from the other side.
         one, other = (partner, name) if partner and name in self._graph.hubs else (name, partner)
         shared = [claim for claim in self._claims(one) if other in self._members_of(claim)]
-        sightings = [seen for claim in shared for seen in claim.sightings]
-        sightings.sort(key=lambda seen: (-seen.score, seen.document_id))
+        sightings = _best_first(shared)
+        alone = _best_first([c for c in self._claims(name) if c.members == [name] and not reason])
         independent = len({seen.wording for seen in sightings})
         links = self._store.links.get(name, ())
         link = next((link for link in links if partner in (link.pair or ())), None)
-        self._levels.update(seen.tlp for seen in sightings)
+        self._levels.update(seen.tlp for seen in sightings + alone)
         self._levels.update([link.tlp] if link else [])
         if reason is None:
             enough = independent >= self._replica.options.corroboration
             by_pages: TieReason = "corroborated" if enough else "uncorroborated"
             reason = "asked_for" if partner is None else link.relation if link else by_pages
-        listed = sightings[:PAGES_LISTED]
         return Tie(
             identifier=identifier_of(name),
             reason=reason,
             partner=identifier_of(partner) if partner else None,
-            pages=[CitedPage(s.document_id, self._url(s.subject), s.score, s.tlp) for s in listed],
+            pages=self._cited(sightings),
             page_count=len(sightings),
             independent_pages=independent,
             note=link.note if link else "",
+            own_pages=self._cited(alone),
+            own_page_count=len(alone),
         )
+
+    def _cited(self, sightings: list[Sighting]) -> list[CitedPage]:
+        listed = sightings[:PAGES_LISTED]
+        return [CitedPage(s.document_id, self._url(s.subject), s.score, s.tlp) for s in listed]
 
     def _read_url(self, subject: str) -> str | None:
         [page] = self._store.current(subject)
         return page.url if isinstance(page, PageEvidence) else None
+
+
+def _best_first(claims: list[Claim]) -> list[Sighting]:
+    sightings = (seen for claim in claims for seen in claim.sightings)
+    return sorted(sightings, key=lambda seen: (-seen.score, seen.document_id))

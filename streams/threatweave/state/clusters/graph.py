@@ -7,12 +7,13 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from threatweave.domain.clusters import Clue
 from threatweave.domain.tlp import Tlp
 from threatweave.state.clusters.hubs import SAMPLE
 from threatweave.state.database import ANY_OF, Database
 
 
-class Sighting(Struct, array_like=True, gc=False):
+class Sighting(Struct, array_like=True, omit_defaults=True, gc=False):
     """One page's group."""
 
     subject: str
@@ -21,6 +22,7 @@ class Sighting(Struct, array_like=True, gc=False):
     wording: str
     tlp: Tlp
     models: int
+    clues: tuple[Clue, ...] = ()
 
 
 class Claim(Struct, eq=False, gc=False):
@@ -35,6 +37,11 @@ class Claim(Struct, eq=False, gc=False):
     @property
     def score(self) -> float:
         return max(sighting.score for sighting in self.sightings)
+
+
+def supports(members_named: int, group: list[str]) -> bool:
+    """A group is evidence of a cluster if it names two members, or one and nothing else."""
+    return members_named >= min(2, len(group))
 
 
 class ClaimGraph(Protocol):
@@ -92,11 +99,10 @@ class Graph:
         return [self._claims[claim] for claim in claims]
 
     def supporting_claims(self, members: frozenset[str]) -> list[Claim]:
-        """Those that name two or more of a cluster's members."""
         claims: set[Claim] = set().union(*map(self.claims, members))
         if len(hubs := self.hubs_among(members)) > 1:
             claims.update(self.sampled_claims(sorted(hubs), naming=2))
-        return [claim for claim in claims if len(members.intersection(claim.members)) > 1]
+        return [c for c in claims if supports(len(members.intersection(c.members)), c.members)]
 
     def samples(self, names: Iterable[str]) -> dict[str, tuple[int, ...]]:
         """The claims by which each of these is judged to be a hub or not."""

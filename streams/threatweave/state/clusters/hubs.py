@@ -12,6 +12,7 @@ SAMPLE = 128
 LARGE_GROUP = 64
 """Only this many members of a group count, or a directory would cost its size for each entry."""
 MIXED_FACTOR = 3
+_MANY_AN_OWNER = (*WALLET_TYPES, "onion")
 
 
 def hub_companions(groups: Sequence[Sequence[str]], hub_partners: int) -> list[str] | None:
@@ -20,9 +21,10 @@ def hub_companions(groups: Sequence[Sequence[str]], hub_partners: int) -> list[s
     For a hub, its companions: what stands in most of the groups, itself included. They are set
     aside first, or a market's wallet and its support address would connect all its vendors. The
     rest falls into circles that no group connects, and each circle is one partner. One owner
-    has several kinds of account and many wallets, but seldom many unrelated accounts of a kind.
+    has several kinds of account and many wallets or onions, but seldom many unrelated accounts of
+    a kind.
     """
-    groups = [group[:LARGE_GROUP] for group in groups]
+    groups = [group[:LARGE_GROUP] for group in groups if len(group) > 1]
     counts = Counter(chain.from_iterable(groups))
     companions = {name for name, count in counts.items() if 2 * count > len(groups)}
     if len(counts) - len(companions) < hub_partners:
@@ -42,6 +44,6 @@ def _most_of_a_type(partners: list[set[str]]) -> int:
         kind
         for circle in partners
         for kind in {name.partition(":")[0] for name in circle}
-        if kind not in WALLET_TYPES
+        if kind not in _MANY_AN_OWNER
     )
     return max(by_type.values(), default=0)

@@ -70,9 +70,15 @@ class Indexer:
             document_id, models = page.document_id or page.subject, self._models_of(page)
             for group in page.groups:
                 names = sorted(set(group.members))
-                if group.score >= self._options.min_score and len(names) > 1:
+                if group.score >= self._options.min_score and names:
                     seen = Sighting(
-                        page.subject, document_id, group.score, group.wording, page.tlp, models
+                        page.subject,
+                        document_id,
+                        group.score,
+                        group.wording,
+                        page.tlp,
+                        models,
+                        tuple(group.clues),
                     )
                     rows[row_id("\0".join(names)), page.subject] = to_json(seen), to_json(names)
         return rows

@@ -31,7 +31,10 @@ class Markings:
         while len(levels) > 1:
             lower = self._policy_under(levels[-2])
             clusters = {(self._policy.cluster(name), lower.cluster(name)) for name in names}
-            if any(whole != seen for whole, seen in clusters):
+            if any(
+                whole != seen or self._policy.counts(whole) != lower.counts(seen)
+                for whole, seen in clusters
+            ):
                 break
             levels.pop()
         return levels[-1]

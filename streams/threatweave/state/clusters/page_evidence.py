@@ -1,6 +1,8 @@
 """Making the records that clusters are computed from, and taking forgotten names out of them."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -8,20 +10,26 @@ from msgspec.structs import replace
 from threatweave.domain.clusters import (
     MAX_NAME_LENGTH,
     AnalystLink,
+    Clue,
     ClusterEvidence,
     Group,
     LinkKind,
     PageEvidence,
     name_of,
 )
-from threatweave.domain.events import Enrichment, Mention, stable_id
+from threatweave.domain.entities import HANDLE_TYPES, OWNED_TYPES, OWNER_NAME_TYPES, Indicated
+from threatweave.domain.events import Enrichment, Entity, Mention, stable_id
 from threatweave.domain.statements import EVIDENCE_VERSION, Arrival
 from threatweave.domain.tlp import DEFAULT_TLP, Tlp
+from threatweave.stages.attribution.onions import service_of
 from threatweave.state.compacted import read_versioned
 from threatweave.state.forgetting import ForgetList
 from threatweave.state.versions import document_subject, observed_at
 
 WORDING_REACH = 60
+# With these, the record of a long list of indicators still fits one message.
+MAX_ALONE, MAX_CLUES, LONGEST_CLUE = 500, 500, 100
+HANDLE_CONFIDENCE = 0.7
 
 _DECODER = msgspec.json.Decoder[ClusterEvidence](ClusterEvidence)
 
@@ -43,18 +51,7 @@ def page_evidence(enrichment: Enrichment, arrival: Arrival | None = None) -> Pag
         arrival=arrival,
         former_subject=msgspec.UNSET if former == subject else former,
     )
-    first_mentions = {
-        f"{found.entity.type}:{found.entity.value}": found.entity.mentions[0]
-        for found in enrichment.entities
-        if found.entity.mentions
-    }
-    groups = []
-    for identity in event.identities:
-        names = sorted({name for name in map(name_of, identity.members) if is_storable(name)})
-        if len(names) > 1:
-            mentions = [first_mentions[name] for name in names if name in first_mentions]
-            score = round(min(identity.score, 1.0), 4)
-            groups.append(Group(names, score, _wording(enrichment.text, mentions)))
+    groups = list(_groups(enrichment))
     if not groups:
         return empty
     return replace(
@@ -65,6 +62,48 @@ def page_evidence(enrichment: Enrichment, arrival: Arrival | None = None) -> Pag
         models=event.models,
         groups=groups,
     )
+
+
+def _groups(enrichment: Enrichment) -> Iterator[Group]:
+    entities = _by_member(enrichment)
+    clues = _clues(enrichment, entities)
+    sets = [([*map(name_of, each.members)], each.score) for each in enrichment.document.identities]
+    grouped = {name for names, _ in sets for name in names}
+    # A report that says whose an identifier is, is evidence of it too.
+    accused = [name for name in clues if name in entities and entities[name].indicates]
+    alone = dict.fromkeys([*map(name_of, enrichment.unpaired), *accused])
+    sets += [([name], 1.0) for name in alone if name not in grouped][:MAX_ALONE]
+    room = MAX_CLUES
+    for members, score in sets:
+        if names := sorted(set(filter(is_storable, members))):
+            mentions = [entities[name].mentions[0] for name in names if name in entities]
+            said = [clue for name in names for clue in clues.get(name, ())][:room]
+            room -= len(said)
+            yield Group(names, round(min(score, 1.0), 4), _wording(enrichment.text, mentions), said)
+
+
+def _by_member(enrichment: Enrichment) -> dict[str, Entity]:
+    """The entities that can be members, by the names that they have as such."""
+    entities: dict[str, Entity] = {}
+    for entity in (found.entity for found in enrichment.entities if found.entity.mentions):
+        if entity.type in ("onion", "domain") and (service := service_of(entity.value)):
+            entities.setdefault(f"onion:{service}", entity)
+        elif entity.type in OWNED_TYPES:
+            entities[f"{entity.type}:{entity.value}"] = entity
+    return entities
+
+
+def _clues(enrichment: Enrichment, entities: dict[str, Entity]) -> dict[str, list[Clue]]:
+    said = [(name_of(member), name) for member, name in enrichment.owner_names]
+    for member, entity in entities.items():
+        said += [(member, name) for name in entity.indicates if name.type in OWNER_NAME_TYPES]
+        if entity.type in HANDLE_TYPES:
+            said.append((member, Indicated("handle", entity.value, HANDLE_CONFIDENCE)))
+    clues = defaultdict(list)
+    for member, name in said:
+        if len(name.value) <= LONGEST_CLUE and is_storable(name.value):
+            clues[member].append(Clue(member, name.type, name.value, name.confidence))
+    return clues
 
 
 def is_storable(name: str) -> bool:
@@ -117,19 +156,29 @@ def scrub_page(page: PageEvidence, forgotten: ForgetList) -> PageEvidence:
         return page
     gone = {name for group in page.groups for name in group.members if forgotten.holds(name)}
     hide_id, hide_url = forgotten.shows(page.document_id, gone), forgotten.shows(page.url, gone)
-    if not (gone or hide_id or hide_url):
+    groups = [clean for group in page.groups if (clean := _scrub_group(group, gone, forgotten))]
+    if groups == page.groups and not (hide_id or hide_url):
         return page
-    groups = [
-        replace(group, members=members)
-        for group in page.groups
-        if len(members := [name for name in group.members if name not in gone]) > 1
-    ]
     return replace(
         page,
         groups=groups,
         document_id=page.document_id if groups and not hide_id else "",
         url=page.url if groups and not hide_url else None,
     )
+
+
+def _scrub_group(group: Group, gone: set[str], forgotten: ForgetList) -> Group | None:
+    members = [name for name in group.members if name not in gone]
+    is_whole = members == group.members
+    # The name that a page gives its owner may be that of a forgotten member, however it is spelt.
+    clues = [
+        clue
+        for clue in group.clues
+        if clue.member not in gone
+        and (is_whole or clue.type != "name")
+        and not forgotten.shows(clue.value, gone)
+    ]
+    return replace(group, members=members, clues=clues) if is_whole or len(members) > 1 else None
 
 
 def scrub_link(link: AnalystLink, forgotten: ForgetList) -> AnalystLink:

@@ -9,7 +9,8 @@
    owner of its own. A block is a core with its fringes, or a fringe that stays alone.
 4. Blocks join where enough differently worded pages span both, or an analyst says so. So do
    hubs that nearly always stand together.
-5. A result that holds both sides of a cannot-link is cut at its weakest links.
+5. Whoever hangs on an established account alone, by fewer pages than its owner, is parted from it.
+6. A result that holds both sides of a cannot-link is cut at its weakest links.
 
 Each step looks only at its neighbours, so a change costs the clusters near it, even when false
 links connect most of the graph.
@@ -24,10 +25,14 @@ from threatweave.domain.clusters import AnalystLink, LinkKind
 from threatweave.domain.unions import Unions
 from threatweave.state.clusters.graph import Claim, ClaimGraph
 from threatweave.state.clusters.hubs import LARGE_GROUP
+from threatweave.state.clusters.impostors import without_impostors
 
 Members = frozenset[str]
 MAX_NEWCOMERS = 2
-"""What one page can add to an established cluster of which it names a single member."""
+"""What one page can add to an established cluster of which it names a single member.
+
+Onions are not counted, since one portal has many mirrors.
+"""
 
 
 class _Fringe(Struct, eq=False):
@@ -51,14 +56,28 @@ class Policy:
         self._overlaps: dict[frozenset[Claim], list[str]] = {}
         self._fringes: dict[str, _Fringe] = {}
         self._clusters: dict[str, Members] = {}
+        self._uncut: dict[str, Members] = {}
 
     def cluster(self, name: str) -> Members:
         """The name alone if nothing links it."""
         if name not in self._clusters:
             joined = self._joined_blocks(self._anchor(name))
-            for part in self._cut(joined) if self._breaks_a_cannot_link(joined) else [joined]:
-                self._clusters.update(dict.fromkeys(part, part))
+            self._uncut.update(dict.fromkeys(joined, joined))
+            for own in without_impostors(joined, self._graph, self.core, self._stated_partners):
+                for part in self._cut(own) if self._breaks_a_cannot_link(own) else [own]:
+                    self._clusters.update(dict.fromkeys(part, part))
         return self._clusters[name]
+
+    def uncut(self, name: str) -> Members:
+        """The cluster with all that was parted from it: a change to one part can move another."""
+        self.cluster(name)
+        return self._uncut[name]
+
+    def counts(self, members: Members) -> bool:
+        """One identifier is a cluster only where it ties together pages that have no other."""
+        if len(members) > 1:
+            return True
+        return any(len(c.members) == 1 and len(c.sightings) > 1 for c in self._claims(members))
 
     def linked(self, name: str, relation: LinkKind) -> list[str]:
         if name not in self._links:
@@ -164,7 +183,8 @@ class Policy:
         if touched and any(len(c.linked) > 1 and own.issuperset(c.linked) for c in seen):
             touched.clear()
         best = _best_core(touched)
-        if best and len(own) > MAX_NEWCOMERS and _strength(touched[best])[:2] == (1, 1):
+        newcomers = sum(not member.startswith("onion:") for member in own)
+        if best and newcomers > MAX_NEWCOMERS and _strength(touched[best])[:2] == (1, 1):
             best = None
         fringe = _Fringe(own, best or own, contested=len(touched) > 1)
         self._fringes.update(dict.fromkeys(members, fringe))

@@ -45,7 +45,7 @@ def content_digest(event: ClusterEvent) -> str:
     content = (event.members, event.member_count, event.evidence, event.evidence_count)
     # New rules that leave a cluster as it was are no reason to publish it again.
     models = event.models | {"clusters": "1"}
-    encoded = msgspec.json.encode((content, event.analyst_links, event.tlp, models))
+    encoded = msgspec.json.encode((content, event.analyst_links, event.tlp, models, *event.leads))
     return hashlib.blake2b(encoded, digest_size=8).hexdigest()
 
 

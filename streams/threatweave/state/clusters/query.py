@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from threatweave.domain.entities import HANDLE_TYPES, IDENTIFIER_TYPES, Finding
+from threatweave.domain.entities import HANDLE_TYPES, OWNED_TYPES, Finding
 from threatweave.domain.errors import BadInputError
 from threatweave.domain.rule_types import RULE_TYPES
 from threatweave.extract.rules import RuleExtractor
+from threatweave.stages.attribution.onions import service_of
 from threatweave.state.clusters.page_evidence import is_storable
 from threatweave.state.forgetting import ANY_TYPE
 
@@ -24,7 +25,7 @@ class Query(NamedTuple):
 
     def names(self) -> list[str]:
         """The spellings that the evidence could have."""
-        types = [self.type] if self.type else IDENTIFIER_TYPES
+        types = [self.type] if self.type else OWNED_TYPES
         return sorted({f"{t}:{value}" for t in types for value in (self.value, self.value.lower())})
 
     def matches(self, name: str) -> bool:
@@ -41,7 +42,7 @@ class Query(NamedTuple):
 def parse_query(text: str) -> Query:
     text = text.strip()
     kind, _, rest = text.partition(":")
-    if (kind := kind.strip().lower()) in IDENTIFIER_TYPES:
+    if (kind := kind.strip().lower()) in OWNED_TYPES:
         value = _typed_value(kind, rest.strip())
         if kind == "phone" and not value.startswith("+"):
             raise BadInputError("Write a phone number with + and its country code.")
@@ -56,7 +57,7 @@ def parse_query(text: str) -> Query:
     if not (query.value and is_plain and is_storable(query.pattern)):
         raise BadInputError(
             "That is not an identifier. Write it as TYPE:VALUE, with one of these types: "
-            + ", ".join(IDENTIFIER_TYPES)
+            + ", ".join(OWNED_TYPES)
         )
     return query
 
@@ -70,7 +71,12 @@ def _typed_value(kind: str, written: str) -> str:
 
 
 def _identifiers_in(text: str) -> list[Finding]:
-    found = [finding for finding in RuleExtractor().find(text) if finding.type in IDENTIFIER_TYPES]
+    found = [
+        Finding("onion", service, finding.start, finding.end) if service else finding
+        for finding in RuleExtractor().find(text)
+        if (service := finding.type in ("onion", "domain") and service_of(finding.value))
+        or finding.type in OWNED_TYPES
+    ]
     if len({finding.value for finding in found}) > 1:
         raise BadInputError("That is several identifiers: give one.")
     return found

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from threatweave.domain.clusters import ClusterEvent, Support, identifier_of
 from threatweave.domain.tlp import strictest
 from threatweave.state.clusters.graph import Graph
+from threatweave.state.clusters.leads import leads_of
 from threatweave.state.clusters.policy import Members, Policy
 from threatweave.state.compacted import fitting
 
-POLICY_VERSION = "2"
+POLICY_VERSION = "3"
 """A new one has every cluster checked again. If it changes the index, add a format too."""
 MAX_EVIDENCE = 1000
 
@@ -47,10 +48,11 @@ def snapshot(members: Members, policy: Policy, graph: Graph, max_bytes: int) -> 
         evidence=fitting([*best.values()][:MAX_EVIDENCE], max_bytes // 4)[0],
         evidence_count=len(best),
         analyst_links=len(links),
+        leads=fitting(leads_of(members, sightings), max_bytes // 16)[0],
         since=0,
         parts=len(pages),
     )
     return [first] + [
-        replace(first, members=page, evidence=[], part=part)
+        replace(first, members=page, evidence=[], leads=[], part=part)
         for part, page in enumerate(pages[1:], 1)
     ]

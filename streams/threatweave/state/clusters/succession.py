@@ -63,7 +63,7 @@ class Succession:
                 continue
             names, clusters, former = self._overlapping(name)
             self.settled |= names
-            self._parts = {c: self._marked_snapshot(c) for c in clusters if len(c) > 1}
+            self._parts = {c: self._marked_snapshot(c) for c in clusters if self._policy.counts(c)}
             yield from self._succeed(former)
             contested = set().union(*map(self._policy.contested_neighbours, clusters))
             if contested and any_dirty(names):
@@ -78,14 +78,14 @@ class Succession:
     def _overlapping(self, first: str) -> tuple[set[str], list[Members], list[PublishedCluster]]:
         """The new and the published clusters that share members, directly or in a chain."""
         names, pending = {first}, [first]
-        clusters: set[Members] = set()
+        wholes: set[Members] = set()
         former: set[PublishedCluster] = set()
         while pending:
             name = pending.pop()
             reached = self._policy.linked(name, "cannot_link")
-            if (cluster := self._policy.cluster(name)) not in clusters:
-                clusters.add(cluster)
-                reached += cluster
+            if (whole := self._policy.uncut(name)) not in wholes:
+                wholes.add(whole)
+                reached += whole
             for published in self._published.holding(name):
                 if published not in former:
                     former.add(published)
@@ -93,6 +93,7 @@ class Succession:
             if reached:
                 pending += set(reached) - names
                 names.update(reached)
+        clusters = set(map(self._policy.cluster, names))
         return names, sorted(clusters, key=min), sorted(former, key=lambda old: old.id)
 
     def _marked_snapshot(self, members: Members) -> list[ClusterEvent]:
@@ -112,6 +113,10 @@ class Succession:
     def _marking(self, members: Members) -> Tlp:
         return self._parts[members][0].tlp
 
+    def _rank(self, members: Members) -> tuple[int, int, str]:
+        """Among equal heirs. By its pages, a victim keeps the id and the impostor gets another."""
+        return -self._parts[members][0].evidence_count, -len(members), min(members)
+
     def _may_keep(self, members: Members, old: PublishedCluster) -> bool:
         known_by = old.latest.known_by
         return (
@@ -128,9 +133,9 @@ class Succession:
         for old in former:
             overlaps = Counter(map(self._policy.cluster, old.members))
             heirs = sorted(
-                (not self._may_keep(new, old), -overlaps[new], -len(new), min(new), new)
+                (not self._may_keep(new, old), -overlaps[new], *self._rank(new), new)
                 for new in overlaps
-                if len(new) > 1
+                if new in self._parts
             )
             if not heirs:
                 removed.append(old)

@@ -1,0 +1,1 @@
+"""What clusters need beyond ConRE: onion addresses, lone identifiers and owners' names."""
