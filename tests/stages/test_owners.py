@@ -4,8 +4,10 @@ import hashlib
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from threatweave import Enricher
+from threatweave.domain.documents import Span
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.location import SHIPPED_REPOSITORY
 from threatweave.serving.models import Models
@@ -43,9 +45,11 @@ class Agreeing:
 def linked():
     rules, bundle = Enricher(rules_only=True), Bundle(SHIPPED_REPOSITORY)
 
-    def linked(content, kind="report", columns=bundle.manifest.pair_columns):
+    def linked(content, kind="report", columns=bundle.manifest.pair_columns, url=None, asides=()):
         content_type = "text/html" if content[0] == "<" else "text/plain"
-        doc = rules.prepare({"content": content, "content_type": content_type}, kind=kind)
+        fields = {"content": content, "content_type": content_type, "url": url}
+        doc = rules.prepare(fields, kind=kind)
+        doc.parsed = replace(doc.parsed, asides=asides or doc.parsed.asides)
         rules.complete([doc])
         doc.hidden_text = hide_values(doc.text, doc.findings)
         runtime, bundle.manifest.pair_columns = Agreeing(), columns
@@ -113,6 +117,53 @@ def test_nor_in_a_report_that_was_crawled_as_a_page(linked, name):
 def test_a_ransom_note_has_no_sides(linked, kind):
     note = f"Your files are locked. Contact us at bad@example.org.\n\nPay to {WALLET}"
     assert linked(note, kind)[0] == [{"bad@example.org", WALLET}]
+
+
+@pytest.mark.parametrize(
+    "citation",
+    [
+        "Get the messenger from https://github.com/lantern-app/lantern/releases",
+        "It fetches https://github[.]com/oakes77/stealer",
+        "See https://twitter.com/oakes77/status/1913613189113155613.",
+        "[The write-up](https://medium.com/@oakes77/a-locker-9ed56d483eb)",
+        "Reply to heron-users@lists.example.net",
+        "[Herons] Timeouts\nherons@example.net",
+    ],
+)
+def test_a_cited_account_or_a_mailing_list_joins_nobody(linked, citation):
+    page = f"{citation}\nWrite to bad@example.org or pay {WALLET}"
+    assert linked(page, "page")[0] == [{"bad@example.org", WALLET}]
+
+
+@pytest.mark.parametrize(
+    ("link", "mailbox"),
+    [
+        ("https://github.com/oakes77/", "tom@example.org"),
+        ("https://twitter.com/oakes77/media", "tom@example.org"),
+        ("https://github.com/oakes77/viewer", "oakes@example.org"),
+        ("https://github.com/oakes77/viewer", "tom@oakes.example.org"),
+    ],
+)
+def test_a_profile_or_a_repository_of_the_same_name_may_join(linked, link, mailbox):
+    assert linked(f"See {link} and {mailbox}", "page")[0] == [{"oakes77", mailbox}]
+
+
+def test_a_reports_closing_accounts_are_its_publishers(linked):
+    accounts = "https://github.com/heronlabs\nhttps://t.me/heronlabs_news\nhttps://x.com/heronlabs"
+    report = f"The funds went to {WALLET} after a mail from bad@example.org.\n\n{accounts}"
+    assert linked(report)[0] == [{WALLET, "bad@example.org"}, {"heronlabs", "heronlabs_news"}]
+
+
+def test_so_is_an_account_named_after_its_site(linked):
+    report = f"The funds went to {WALLET} after a mail from bad@example.org.\n\nx.com/heronlabs"
+    assert len(linked(report)[0][0]) == 3
+    assert linked(report, url="https://blog.heronlabs.test/a")[0] == [{WALLET, "bad@example.org"}]
+
+
+def test_so_is_an_account_in_an_aside(linked):
+    report = f"The funds went to {WALLET} after a mail from bad@example.org.\n\nx.com/heronlabs"
+    aside = Span(report.index("x.com"), len(report))
+    assert linked(report, asides=(aside,))[0] == [{WALLET, "bad@example.org"}]
 
 
 def test_a_report_whose_only_pair_is_forbidden(in_process):

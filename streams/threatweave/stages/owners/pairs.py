@@ -4,7 +4,6 @@ A bundle's `conre` is trained on exactly these columns: append new ones at the e
 Its manifest says how many it takes.
 """
 
-import re
 from collections.abc import Hashable, Iterable, Sequence
 from math import log1p
 from operator import eq
@@ -16,34 +15,20 @@ from numpy.typing import NDArray
 from threatweave.domain.documents import Element, ParsedText
 from threatweave.domain.entities import HANDLE_TYPES, WALLET_TYPES, Finding
 from threatweave.domain.readings import Floats, Ints
+from threatweave.stages.owners.bystanders import may_share_owner
 from threatweave.stages.owners.claims import Attribution, Party, read_claims
+from threatweave.stages.owners.likeness import Trigrams, handle_letters, overlap, trigrams
 from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.stages.owners.places import PageMap, Place, mentions_within
 from threatweave.stages.owners.posts import kind_of
+from threatweave.stages.owners.ties import Ties
 
 # Scoring only near or kindred mentions keeps the cost linear in their number.
 NEIGHBOURS = 16
-_NAMED_TYPES = frozenset((*HANDLE_TYPES, "email", "jabber"))
 _TYPE_GROUPS = (WALLET_TYPES, ("email",), ("phone",), ("jabber", "tox", "session"), HANDLE_TYPES)
 _BRANCH_TAGS = (("tr",), ("td", "th"), ("li",), ("p",), ("dd", "dt"), ("article", "section"))
 _HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6", "hr", "dt"))
-_NOT_A_LETTER = re.compile(r"[\W\d_]+")
 _NO_ELEMENT = Element("", "", -1, 0, 0)
-
-_Trigrams = frozenset[str]
-
-
-def _stem(mention: Finding) -> str:
-    named = mention.type in _NAMED_TYPES
-    return _NOT_A_LETTER.sub("", mention.value.partition("@")[0]) if named else ""
-
-
-def _trigrams(word: str) -> _Trigrams:
-    return frozenset(word[index : index + 3] for index in range(len(word) - 2))
-
-
-def _likeness(one: _Trigrams, other: _Trigrams) -> float:
-    return 0 if one.isdisjoint(other) else len(one & other) / max(2, min(len(one), len(other)))
 
 
 def _numbered(values: Iterable[Hashable]) -> NDArray[np.int64]:
@@ -58,7 +43,7 @@ class _Branch(NamedTuple):
     kind: str
     has_class: bool
     lead: str
-    lead_trigrams: _Trigrams
+    lead_trigrams: Trigrams
     mentions: int
     size: float
     tags: tuple[bool, ...]
@@ -77,10 +62,10 @@ class PagePairs:
         self._starts = [mention.start for mention in mentions]
         self.places = places = [self._layout.place(mention) for mention in mentions]
         self.claims = claims = list(read_claims(self._layout, mentions, places))
-        self._stems = [_stem(mention) for mention in mentions]
-        self._trigrams = [_trigrams(stem) for stem in self._stems]
-        self._speaker_trigrams = [_trigrams(place.speaker) for place in places]
-        self._author_trigrams = [_trigrams(claim.post.author) for claim in claims]
+        self._stems = [handle_letters(mention) for mention in mentions]
+        self._trigrams = [trigrams(stem) for stem in self._stems]
+        self._speaker_trigrams = [trigrams(place.speaker) for place in places]
+        self._author_trigrams = [trigrams(claim.post.author) for claim in claims]
         self._branches: dict[int, _Branch] = {}
         headings = [element.start for element in parsed.elements if element.tag in _HEADINGS]
         self._breaks = np.column_stack(
@@ -111,9 +96,16 @@ class PagePairs:
         }
         self._traits = {name: _numbered(values) for name, values in traits.items()}
         self._last_repeat = self._last_repeats()
+        near = self._near_pairs()
+        self._candidates = near.compress(may_share_owner(parsed.text, mentions, near), axis=0)
+        self._ties = Ties(self._layout, mentions, self._candidates)
 
     def candidates(self) -> Ints:
-        """Index pairs, earlier mention first: neighbours, and the last with the same name."""
+        """The pairs to score, as indexes with the earlier mention first."""
+        return self._candidates
+
+    def _near_pairs(self) -> Ints:
+        """Neighbours, and the last mention with the same name."""
         pairs = []
         last_with: dict[str, int] = {}
         for second, (stem, place) in enumerate(zip(self._stems, self.places, strict=True)):
@@ -151,6 +143,8 @@ class PagePairs:
                 *(same["post"], same["author"], same["author"] & ~same["post"]),
                 *(same["party"] & known["party"], same["is_foreign"]),
                 *(same["owner"], same["owner"] & known["owner"], same["owner"] & ~same["post"]),
+                # One of 172 ends here.
+                self._ties.columns(pairs),
             ]
         ).astype(np.float32)
 
@@ -172,28 +166,28 @@ class PagePairs:
             place.quoted,
             place.indent > 0,
             place.speaker_recurs,
-            _likeness(_trigrams(_stem(mention)), _trigrams(place.speaker)),
+            overlap(trigrams(handle_letters(mention)), trigrams(place.speaker)),
             len(self._layout.text) - mention.end < 80,
         ]
 
     @staticmethod
-    def _claim_features(handle: _Trigrams, claim: Attribution) -> list[float]:
+    def _claim_features(handle: Trigrams, claim: Attribution) -> list[float]:
         return [
             *(claim.party is party for party in Party),
             *(claim.in_sentence, claim.in_clause, bool(claim.named), claim.is_quoted),
             bool(claim.post.author),
-            _likeness(handle, _trigrams(claim.post.author)),
+            overlap(handle, trigrams(claim.post.author)),
         ]
 
     def _likenesses(self, first: int, second: int) -> tuple[float, ...]:
         one, other = self._trigrams[first], self._trigrams[second]
         return (
-            _likeness(one, other),
-            _likeness(self._speaker_trigrams[first], other),
-            _likeness(self._speaker_trigrams[second], one),
+            overlap(one, other),
+            overlap(self._speaker_trigrams[first], other),
+            overlap(self._speaker_trigrams[second], one),
             min(2, len(self.places[first].nearby_words & self.places[second].nearby_words)),
-            _likeness(self._author_trigrams[first], other),
-            _likeness(self._author_trigrams[second], one),
+            overlap(self._author_trigrams[first], other),
+            overlap(self._author_trigrams[second], one),
         )
 
     def _branch(self, index: int) -> _Branch:
@@ -204,7 +198,7 @@ class PagePairs:
                 kind=kind_of(element),
                 has_class=bool(element.classes),
                 lead=lead,
-                lead_trigrams=_trigrams(lead),
+                lead_trigrams=trigrams(lead),
                 mentions=mentions_within(element, self._starts),
                 size=log1p(min(element.end - element.start, 600)) / 3,
                 tags=tuple(element.tag in tags for tags in _BRANCH_TAGS),
@@ -227,7 +221,7 @@ class PagePairs:
             parted and one.kind == other.kind,
             parted and one.kind == other.kind and one.has_class,
             parted and one.lead == other.lead,
-            parted and _likeness(one.lead_trigrams, self._trigrams[second]),
+            parted and overlap(one.lead_trigrams, self._trigrams[second]),
             *(held == len(self._starts), log1p(min(held, 12)), common.has_class),
             *(one.mentions > 1, other.mentions > 1, one.size, other.size, *other.tags),
         )

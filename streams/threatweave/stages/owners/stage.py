@@ -18,7 +18,7 @@ from threatweave.stages.owners.contexts import contexts, focus_column, linkable_
 from threatweave.stages.owners.grouping import group_by_owner
 from threatweave.stages.owners.pairs import PagePairs, between
 from threatweave.stages.owners.patterns import OwnerPatterns
-from threatweave.stages.owners.sides import publishers_side
+from threatweave.stages.owners.sides import sides_of
 from threatweave.text.windows import BATCH_TOKENS, batches
 
 
@@ -77,9 +77,8 @@ class OwnerStage:
 
 def _allowed_pairs(doc: Doc, mentions: list[Finding], structure: PagePairs) -> Ints:
     """Never pairs a publisher's identifier with anyone else's, so no group can hold both."""
-    is_report = doc.reference.kind == "report"
-    facts = (mentions, structure.claims, structure.places, doc.verdicts, is_report)
-    sides, pairs = np.array(publishers_side(*facts)), structure.candidates()
+    sides = np.array(sides_of(doc, mentions, structure.claims, structure.places))
+    pairs = structure.candidates()
     return pairs.compress(sides[pairs[:, 0]] == sides[pairs[:, 1]], axis=0)
 
 
