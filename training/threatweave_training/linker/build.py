@@ -19,6 +19,7 @@ from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import model_path
 from threatweave_training.linker.composed import composed_pages
+from threatweave_training.linker.contacts import contact_pages
 from threatweave_training.linker.encoded import EncodedPage, encode_page
 from threatweave_training.linker.fit import calibrate_linker, fit_linker
 from threatweave_training.linker.pages import (
@@ -29,6 +30,7 @@ from threatweave_training.linker.pages import (
     split_by_source,
 )
 from threatweave_training.linker.recipe import LinkerRecipe
+from threatweave_training.linker.rosters import roster_pages
 from threatweave_training.run import Run
 
 _SAMPLE_PAGES = 120
@@ -38,6 +40,10 @@ class Splits(NamedTuple):
     train: list[EncodedPage]
     dev: list[EncodedPage]
     composed: Sequence[EncodedPage] = ()
+
+    def joined(self, other: "Splits") -> "Splits":
+        composed = [*self.composed, *other.composed]
+        return Splits(self.train + other.train, self.dev + other.dev, composed)
 
 
 class PageEncoder:
@@ -58,7 +64,15 @@ def recipe_pages(recipe: LinkerRecipe, seed: int, encode: PageEncoder) -> Splits
     train, dev = split_by_source([page for folder in folders for page in read_pages(folder)])
     rng = random.Random(seed)
     parts = train * recipe.renderings, dev, list(composed_pages(recipe.composed, rng))
-    return Splits(*(encode([fill(page, rng) for page in part]) for part in parts))
+    written = Splits(*(encode([fill(page, rng) for page in part]) for part in parts))
+    return written.joined(Splits(encode(list(roster_pages(recipe.rosters, rng))), []))
+
+
+def real_pages(recipe: LinkerRecipe, data_dir: Path, encode: PageEncoder) -> Splits:
+    if not recipe.real_repeats:
+        return Splits([], [])
+    train, dev = encode(contact_pages("train", data_dir)), encode(contact_pages("dev", data_dir))
+    return Splits(train * recipe.real_repeats, dev)
 
 
 def train_linker(
@@ -85,5 +99,6 @@ def build_linker(
 ) -> tuple[Calibration, dict[str, float]]:
     """The folder is a sealed repository, whose encoder and word lists read the pages."""
     seed, draft = run.recipe.schedule.seed, Bundle(folder)
-    pages = recipe_pages(recipe, seed, PageEncoder(draft, draft.manifest.word_lists, console))
+    encode = PageEncoder(draft, draft.manifest.word_lists, console)
+    pages = real_pages(recipe, run.data_dir, encode).joined(recipe_pages(recipe, seed, encode))
     return train_linker(pages, recipe, seed, folder, console)

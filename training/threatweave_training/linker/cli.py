@@ -1,10 +1,21 @@
 """The `conre` commands of threatweave-train. Torch loads only when a command needs it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from threatweave_training.terminal import FILE, models_option, new_console, out_option, print_scores
+from threatweave_training.terminal import (
+    FILE,
+    data_dir_option,
+    models_option,
+    new_console,
+    out_option,
+    print_scores,
+)
+
+if TYPE_CHECKING:
+    from threatweave_training.datasets.examples import Split
 
 
 @click.group()
@@ -13,19 +24,24 @@ def conre() -> None:
 
 
 @conre.command()
-@click.argument("files", nargs=-1, required=True, type=FILE)
+@click.argument("files", nargs=-1, type=FILE)
 @out_option
 @models_option
+@data_dir_option
 @click.option("--alone", is_flag=True, help="Leave out our pages. For hundreds of your own.")
 @click.option("--seed", default=1, help="The same seed gives the same models.")
-def learn(files: tuple[Path, ...], out: Path, models: Path, alone: bool, seed: int) -> None:
-    """Retrain ConRE with your own labelled pages. The other models stay as they are.
+def learn(
+    files: tuple[Path, ...], out: Path, models: Path, data_dir: Path, alone: bool, seed: int
+) -> None:
+    """Retrain ConRE on our pages and any of your own. The other models stay as they are.
 
     FILES are JSON Lines, a page a line, or .txt files of pages with slots.
     """
     from threatweave_training.linker.own import learn_linker
 
-    learn_linker(files, models, out, seed=seed, alone=alone, console=new_console())
+    if alone and not files:
+        raise click.UsageError("--alone needs FILES")
+    learn_linker(files, models, out, data_dir, seed=seed, alone=alone, console=new_console())
     click.echo(f"Wrote {out}")
 
 
@@ -53,6 +69,23 @@ def evaluate(files: tuple[Path, ...], models: Path, split: str | None) -> None:
         f"MISP ransom notes\n  recall {100 * total.recall:.1f} of {total.wanted} pairs; "
         f"{whole} of {len(notes)} notes are one group"
     )
+
+
+@conre.command()
+@models_option
+@data_dir_option
+@click.option(
+    "--split", type=click.Choice(["dev", "test"]), default="dev", help="Tune on dev only."
+)
+def contacts(models: Path, data_dir: Path, split: "Split") -> None:
+    """Score ConRE on the real pages that we labelled."""
+    from threatweave import Enricher
+    from threatweave_training.linker.contacts import contact_pages
+    from threatweave_training.linker.evaluate import score_contacts
+
+    pages = contact_pages(split, data_dir)
+    with Enricher(models=models) as enricher:
+        print_scores(f"{len(pages)} real pages", score_contacts(enricher, pages))
 
 
 @conre.command()

@@ -9,11 +9,9 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from threatweave.domain.doc import Doc
-from threatweave.domain.documents import ContentType, Document
 from threatweave.domain.entities import IDENTIFIER_TYPES, Finding, Identifier
 from threatweave.domain.readings import Ints
 from threatweave.extract.rules import RuleExtractor
-from threatweave.ingest.text import open_doc
 from threatweave.serving.sessions import Session
 from threatweave.stages.owners.contexts import (
     LONGEST_CONTEXT,
@@ -25,7 +23,7 @@ from threatweave.stages.owners.pairs import PagePairs
 from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.text.placeholders import hide_values
 from threatweave.text.windows import BATCH_TOKENS, batches, padded_length
-from threatweave_training.linker.pages import FilledPage
+from threatweave_training.linker.pages import FilledPage, open_page
 
 
 class EncodedPage(NamedTuple):
@@ -55,8 +53,7 @@ def _with_slots(page: FilledPage, text: str, found: Sequence[Finding]) -> list[F
 
 def prepare_page(page: FilledPage, rules: RuleExtractor) -> tuple[Doc, list[Finding]]:
     """The page and its mentions. Only identifiers with a known owner count."""
-    content_type: ContentType = "text/html" if page.is_html else "text/plain"
-    doc = open_doc(Document(id="", kind="page", content=page.content, content_type=content_type))
+    doc = open_page(page)
     findings = rules.find(doc.text)
     if not page.is_real:
         findings = _with_slots(page, doc.text, findings)
@@ -87,14 +84,15 @@ def encode_page(
     doc, mentions = prepare_page(page, rules)
     if not mentions:
         return None
+    structure = PagePairs(doc.parsed, doc.hidden_text, mentions, patterns)
+    if not len(pairs := structure.candidates()):
+        return None
     windows = contexts(tokenizer, doc.hidden_text, mentions)
     rows: dict[int, Tensor] = {}
     for indices, ids in batches([window.ids for window in windows], BATCH_TOKENS):
         states = torch.from_numpy(encoder({"input_ids": ids})["hidden"]).bfloat16()
         missing = padded_length(LONGEST_CONTEXT) - states.shape[1]
         rows.update(zip(indices, torch.nn.functional.pad(states, (0, 0, 0, missing)), strict=True))
-    structure = PagePairs(doc.parsed, doc.hidden_text, mentions, patterns)
-    pairs = structure.candidates()
     return EncodedPage(
         page.owners,
         mentions,

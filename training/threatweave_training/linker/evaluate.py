@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
 from threatweave.domain.events import Identity
 from threatweave.knowledge.cache import package_folder
 from threatweave_training.linker.labelled import read_labelled
+from threatweave_training.linker.pages import FilledPage
 from threatweave_training.scores import Counts, Scores
 
 
@@ -20,16 +21,31 @@ def pair_counts(groups: Iterable[Identity], owners: Mapping[Identifier, str]) ->
     return Counts.of(found, wanted)
 
 
+def _groups(enricher: Enricher, page: FilledPage) -> Sequence[Identity]:
+    fields = {"content": page.content, "content_type": page.content_type}
+    return enricher.enrich(fields, kind="page").document.identities
+
+
 def score_owners(enricher: Enricher, path: Path, split: str | None) -> Scores:
     """Odd lines are dev, and even ones test. With no split, all count."""
     scores: Scores = defaultdict(list)
     pages = read_labelled(path)
     for page in pages[split == "test" :: 2] if split else pages:
-        content_type = "text/html" if page.format == "html" else "text/plain"
-        fields = {"content": page.content, "content_type": content_type}
-        groups = enricher.enrich(fields, kind="page").document.identities
+        counts = pair_counts(_groups(enricher, page.filled), page.filled.owners)
         for part in ("all", "hard" if page.hard else "ordinary"):
-            scores[part].append(pair_counts(groups, page.filled.owners))
+            scores[part].append(counts)
+    return scores
+
+
+def score_contacts(enricher: Enricher, pages: Iterable[FilledPage]) -> Scores:
+    """Only pairs of labelled identifiers count, since the labels leave some owners open."""
+    scores: Scores = defaultdict(list)
+    for page in pages:
+        groups = [
+            Identity([member for member in group.members if member in page.owners], group.score)
+            for group in _groups(enricher, page)
+        ]
+        scores["all"].append(pair_counts(groups, page.owners))
     return scores
 
 

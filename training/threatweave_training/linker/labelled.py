@@ -6,10 +6,17 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from threatweave.domain.documents import ContentType
 from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
 from threatweave.domain.errors import SetupError
 from threatweave_training.datasets.files import read_lines
 from threatweave_training.linker.pages import FilledPage
+
+_CONTENT_TYPES: dict[str, ContentType] = {
+    "html": "text/html",
+    "markdown": "text/markdown",
+    "text": "text/plain",
+}
 
 
 class _Label(Struct):
@@ -31,7 +38,7 @@ class LabelledPage(Struct):
     @property
     def filled(self) -> FilledPage:
         owners = {Identifier(row.type, row.value): str(row.owner) for row in self.identifiers}
-        return FilledPage(self.content, self.format == "html", owners, is_real=True)
+        return FilledPage(self.content, _CONTENT_TYPES[self.format], owners, is_real=True)
 
 
 def read_labelled(path: Path) -> list[LabelledPage]:

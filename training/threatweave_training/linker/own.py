@@ -1,4 +1,4 @@
-"""Retrains the ConRE of a model repository with a user's own pages."""
+"""Retrains the ConRE of a model repository, on our pages or with a user's own."""
 
 import random
 import tempfile
@@ -11,7 +11,13 @@ from rich.console import Console
 from threatweave.domain.errors import SetupError
 from threatweave.serving.bundle import Bundle
 from threatweave_training.export.repository import copy_weights, publish, refuse_overwriting, seal
-from threatweave_training.linker.build import PageEncoder, Splits, recipe_pages, train_linker
+from threatweave_training.linker.build import (
+    PageEncoder,
+    Splits,
+    real_pages,
+    recipe_pages,
+    train_linker,
+)
 from threatweave_training.linker.labelled import read_labelled
 from threatweave_training.linker.pages import FilledPage, fill, read_page_file
 from threatweave_training.recipe import load_recipe
@@ -49,7 +55,14 @@ def _own_pages(files: Sequence[Path], seed: int, encode: PageEncoder, console: C
 
 
 def learn_linker(
-    files: Sequence[Path], models: Path, out: Path, *, seed: int, alone: bool, console: Console
+    files: Sequence[Path],
+    models: Path,
+    out: Path,
+    data_dir: Path,
+    *,
+    seed: int,
+    alone: bool,
+    console: Console,
 ) -> None:
     """`out` changes only if all went well."""
     refuse_overwriting(models, out)
@@ -57,10 +70,14 @@ def learn_linker(
     assert recipe
     word_lists = base.manifest.word_lists.for_new_conre()
     encode = PageEncoder(base, word_lists, console)
-    pages = _own_pages(files, seed, encode, console)
+    pages = _own_pages(files, seed, encode, console) if files else Splits([], [])
     if not alone:
-        ours = recipe_pages(recipe, seed, encode)
-        pages = Splits(pages.train + ours.train, pages.dev + ours.dev, ours.composed)
+        # A user's own pages can stand in for the real ones, which have no download.
+        if not files or (data_dir / "contacts").exists():
+            pages = pages.joined(real_pages(recipe, data_dir, encode))
+        else:
+            console.log(f"Leaving out our real pages: {data_dir / 'contacts'} is missing")
+        pages = pages.joined(recipe_pages(recipe, seed, encode))
     with tempfile.TemporaryDirectory() as name:
         draft = Path(name) / "models"
         copy_weights(base, draft)

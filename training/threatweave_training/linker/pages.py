@@ -7,8 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from threatweave.domain.doc import Doc
+from threatweave.domain.documents import ContentType, Document
 from threatweave.domain.entities import HANDLE_TYPES, IDENTIFIER_TYPES, Identifier
 from threatweave.domain.errors import SetupError
+from threatweave.ingest.text import open_doc
 from threatweave_training.datasets.examples import OWN_DATA
 
 OWN_PAGES = OWN_DATA / "pages"
@@ -40,10 +43,16 @@ class WrittenPage(NamedTuple):
 
 class FilledPage(NamedTuple):
     content: str
-    is_html: bool
+    content_type: ContentType
     owners: dict[Identifier, str]
     is_real: bool = False
     """Its values are real, and in normal form in `owners`, so the rules must find them."""
+
+
+def open_page(page: FilledPage) -> Doc:
+    return open_doc(
+        Document(id="", kind="page", content=page.content, content_type=page.content_type)
+    )
 
 
 def read_page_file(path: Path) -> Iterator[WrittenPage]:
@@ -75,12 +84,16 @@ def split_by_source(pages: Sequence[WrittenPage]) -> tuple[list[WrittenPage], li
     )
 
 
+def coined_word(rng: random.Random) -> str:
+    return "".join(rng.sample(_SYLLABLES, rng.randint(2, 3)))
+
+
 class _MadeUpOwner:
     """Some owners use one name everywhere; others never twice."""
 
     def __init__(self, language: str, rng: random.Random) -> None:
         self._rng = rng
-        self.stem = self.name = self._coin()
+        self.stem = self.name = coined_word(rng)
         self._habit = rng.choice((0.0, 0.0, 0.4, 0.8))
         self._host = rng.choice(_HOSTS)
         if language == "zh" and rng.random() < 0.7:
@@ -95,16 +108,13 @@ class _MadeUpOwner:
         elif rng.random() < 0.5:
             self.name = self.name.capitalize()
 
-    def _coin(self) -> str:
-        return "".join(self._rng.sample(_SYLLABLES, self._rng.randint(2, 3)))
-
     def _characters(self, alphabet: str, length: int) -> str:
         return "".join(self._rng.choices(alphabet, k=length))
 
     def value(self, entity_type: str) -> str:
         """No checksum is needed: the model sees a placeholder, and only its length is real."""
         rng = self._rng
-        handle = self.stem if rng.random() < self._habit else self._coin()
+        handle = self.stem if rng.random() < self._habit else coined_word(rng)
         handle += rng.choice(("", "_", "_" + rng.choice(_SYLLABLES))) + str(rng.randint(10, 999))
         if entity_type in ("email", "jabber"):
             return f"{handle}@{self._host if rng.random() < 0.3 else rng.choice(_HOSTS)}"
@@ -133,4 +143,5 @@ def fill(page: WrittenPage, rng: random.Random) -> FilledPage:
             identifiers[Identifier(entity_type, values[slot[0]])] = letter
         return values[slot[0]]
 
-    return FilledPage(_SLOT.sub(value, page.body), page.is_html, identifiers)
+    content_type: ContentType = "text/html" if page.is_html else "text/plain"
+    return FilledPage(_SLOT.sub(value, page.body), content_type, identifiers)
