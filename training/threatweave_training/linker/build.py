@@ -19,7 +19,7 @@ from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import model_path
 from threatweave_training.linker.composed import composed_pages
-from threatweave_training.linker.contacts import contact_pages
+from threatweave_training.linker.contacts import CONTACTS_FILE, contact_pages
 from threatweave_training.linker.encoded import EncodedPage, encode_page
 from threatweave_training.linker.fit import calibrate_linker, fit_linker
 from threatweave_training.linker.pages import (
@@ -68,8 +68,13 @@ def recipe_pages(recipe: LinkerRecipe, seed: int, encode: PageEncoder) -> Splits
     return written.joined(Splits(encode(list(roster_pages(recipe.rosters, rng))), []))
 
 
-def real_pages(recipe: LinkerRecipe, data_dir: Path, encode: PageEncoder) -> Splits:
+def real_pages(
+    recipe: LinkerRecipe, data_dir: Path, encode: PageEncoder, console: Console
+) -> Splits:
     if not recipe.real_repeats:
+        return Splits([], [])
+    if not (data_dir / CONTACTS_FILE).is_file():
+        console.log(f"Leaving out the real pages: {data_dir / CONTACTS_FILE} is missing")
         return Splits([], [])
     train, dev = encode(contact_pages("train", data_dir)), encode(contact_pages("dev", data_dir))
     return Splits(train * recipe.real_repeats, dev)
@@ -100,5 +105,6 @@ def build_linker(
     """The folder is a sealed repository, whose encoder and word lists read the pages."""
     seed, draft = run.recipe.schedule.seed, Bundle(folder)
     encode = PageEncoder(draft, draft.manifest.word_lists, console)
-    pages = real_pages(recipe, run.data_dir, encode).joined(recipe_pages(recipe, seed, encode))
+    real = real_pages(recipe, run.data_dir, encode, console)
+    pages = real.joined(recipe_pages(recipe, seed, encode))
     return train_linker(pages, recipe, seed, folder, console)

@@ -13,10 +13,13 @@ from msgspec import Struct
 
 from threatweave.domain.documents import ContentType
 from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
+from threatweave.domain.errors import SetupError
 from threatweave.extract.rules import RuleExtractor
-from threatweave_training.datasets.catalogue import corpus_folder
 from threatweave_training.datasets.examples import OWN_DATA, Split
 from threatweave_training.linker.pages import FilledPage, open_page
+
+CONTACTS_FILE = Path("contacts", "pages.jsonl.gz")
+"""In the data folder. It has no download, since the pages' paths name people too."""
 
 _LABELS = OWN_DATA / "contacts.jsonl"
 _TRAIN = (
@@ -50,7 +53,9 @@ def contact_digest(content: str, identifier: Identifier | None = None) -> str:
 
 def contact_pages(split: Split, data_dir: Path) -> list[FilledPage]:
     """No repository is in two splits. A page's owners cover what today's rules find in it."""
-    data = gzip.decompress((corpus_folder(data_dir, "contacts") / "pages.jsonl.gz").read_bytes())
+    if not (path := data_dir / CONTACTS_FILE).is_file():
+        raise SetupError(f"{path} is missing, and has no download: see docs/conre.md")
+    data = gzip.decompress(path.read_bytes())
     rows = msgspec.json.Decoder(_RealPage).decode_lines(data)
     by_digest = {contact_digest(row.content): row for row in rows}
     rules, pages = RuleExtractor(), []

@@ -72,11 +72,7 @@ def learn_linker(
     encode = PageEncoder(base, word_lists, console)
     pages = _own_pages(files, seed, encode, console) if files else Splits([], [])
     if not alone:
-        # A user's own pages can stand in for the real ones, which have no download.
-        if not files or (data_dir / "contacts").exists():
-            pages = pages.joined(real_pages(recipe, data_dir, encode))
-        else:
-            console.log(f"Leaving out our real pages: {data_dir / 'contacts'} is missing")
+        pages = pages.joined(real_pages(recipe, data_dir, encode, console))
         pages = pages.joined(recipe_pages(recipe, seed, encode))
     with tempfile.TemporaryDirectory() as name:
         draft = Path(name) / "models"
