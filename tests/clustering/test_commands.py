@@ -60,7 +60,7 @@ def test_cluster_says_why_and_analysts_overrule_it(stream, run, tmp_path):
         stream,
         page("profile", "heron email:h@example.org", url="https://market.example/\x1b[2J"),
         page("thread", "heron email:h@example.org", tlp="red"),
-        page("https://ads.example/9", "heron qq:12345", score=0.7),
+        page("https://ads.example/9", "heron email:h@example.org qq:12345", score=0.7),
         page("other", "egret qq:67890"),
     )
     assert "has yet to publish: 3 members" in run("cluster", "heron")
@@ -72,11 +72,12 @@ def test_cluster_says_why_and_analysts_overrule_it(stream, run, tmp_path):
             "",
             "  email:h@example.org",
             "  telegram:heron",
-            "      grouped with email:h@example.org on 2 pages (2 independent)",
+            "      grouped with email:h@example.org on 3 pages (3 independent)",
             "        0.90  profile  https[://]market[.]example/\\x1b[2J",
             "        0.90  thread",
+            "        0.70  https[://]ads[.]example/9",
             "  qq:12345",
-            "      grouped with telegram:heron on 1 page (1 independent)",
+            "      grouped with email:h@example.org on 1 page (1 independent)",
             "        0.70  https[://]ads[.]example/9",
             "",
         ]

@@ -50,7 +50,7 @@ def test_a_notes_onions_and_contacts_are_one_owners_whatever_conre_says(enricher
 
 def test_a_victim_who_quotes_a_note_is_not_its_writer(enricher):
     post = f"My files are locked, mail me at ann@example.org. It says:\n{NOTE}Go to {PORTAL}"
-    assert owned(enricher, post, conre=lambda docs: None) == [{PORTAL}]
+    assert owned(enricher, post, conre=lambda docs: None) == [{"ann@example.org"}]
 
 
 def test_a_vendors_own_onion_joins_their_contacts(enricher):
@@ -61,16 +61,23 @@ def test_a_vendors_own_onion_joins_their_contacts(enricher):
 @pytest.mark.parametrize(
     ("more", "fields"),
     [
-        (f"http://{MARKET}/", {"url": f"http://{MARKET}/p/1"}),
-        (f"http://{MARKET}/vendor/heron", {}),
-        (f"Mirrors:\n{PORTAL}\n{MARKET}", {}),
-        (f"I also sell on Bazar Market: {MARKET}", {}),
-        (f"本站地址：{MARKET}", {}),
-        (f"<p>Hello</p><footer><p>{MARKET}</p></footer>", {"content_type": "text/html"}),
+        (f"Bazar - {MARKET}", {}),
+        (f"Our site: http://{MARKET}/", {"url": f"http://{MARKET}/p/1"}),
+        (f"My page: http://{MARKET}/vendor/heron", {}),
+        (f"Our mirrors:\n{PORTAL}\n{MARKET}", {}),
+        (f"Visit me on Bazar Market: {MARKET}", {}),
+        (f"我们的论坛：{MARKET}", {}),
+        (f"<p>Hello</p><footer><p>Our site: {MARKET}</p></footer>", {"content_type": "text/html"}),
     ],
 )
 def test_a_markets_address_is_not_its_users(enricher, more, fields):
     assert owned(enricher, f"heron@example.org\n{more}", **fields) == [{"heron@example.org"}]
+
+
+@pytest.mark.parametrize("kind", ["page", "report"])
+def test_a_list_of_onions_has_no_one_owner(enricher, kind):
+    listed = f"Leak sites\nAkira {PORTAL}\nLockBit {BLOG}\nPlay {MARKET}"
+    assert enricher.enrich(listed, kind=kind).document.identities == []
 
 
 def test_a_mail_service_is_not_the_gangs(enricher):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Span
-from threatweave.domain.entities import Finding
+from threatweave.domain.entities import IDENTIFIER_TYPES, Finding
 from threatweave.stages.attribution.wordings import any_of
 
 # With any subdomain, which may be a victim's id, and behind a gateway such as onion.to.
@@ -30,10 +30,25 @@ def service_of(address: str) -> str | None:
 
 
 def owned_onions(doc: Doc, *, is_note: bool) -> list[OnionMention]:
-    """One mention that shows a service to be a venue rules out all its others."""
-    mentions = list(_mentions(doc))
-    if not mentions:
+    """Pages list onions far more often than they own them, so most need the writer's claim."""
+    if not (mentions := list(_mentions(doc))):
         return []
+    venues = _venues(doc, mentions, is_note=is_note)
+    mentions = [mention for mention in mentions if mention.service not in venues]
+    is_only = len({mention.service for mention in mentions}) == 1
+    has_accounts = any(found.type in IDENTIFIER_TYPES for found in doc.findings)
+    if is_note or (is_only and (doc.reference.kind == "report" or not has_accounts)):
+        return mentions
+    claimed = {m.service for m in mentions if _is_claimed(_caption(doc.hidden_text, m.span.start))}
+    return [mention for mention in mentions if mention.service in claimed]
+
+
+def _is_claimed(caption: str) -> bool:
+    return bool(any_of("claims").search(caption) or any_of("own_fields").match(caption))
+
+
+def _venues(doc: Doc, mentions: list[OnionMention], *, is_note: bool) -> set[str | None]:
+    """One mention that shows a service to be a venue rules out all its others."""
     mailboxes = (found.value for found in doc.findings if found.type in ("email", "jabber"))
     venues = set(map(service_of, mailboxes))
     if not is_note:
@@ -42,7 +57,7 @@ def owned_onions(doc: Doc, *, is_note: bool) -> list[OnionMention]:
     for mention in mentions:
         if _is_called_a_venue(doc, mention, is_note=is_note):
             venues.add(mention.service)
-    return [mention for mention in mentions if mention.service not in venues]
+    return venues
 
 
 def _mentions(doc: Doc) -> Iterator[OnionMention]:
