@@ -25,6 +25,7 @@ _ZONES: tuple[Zone, ...] = (
 _LINKS = ("uses", "delivers", "alias-of", "attributed-to")
 _SUBJECTS_OF_A_KIND = 3
 _NAMES_BEFORE = 3
+_NEAR_CHARACTERS = 1000
 _MOST_CANDIDATES = 12
 _RULE_CONFIDENCE = 0.8
 
@@ -65,6 +66,13 @@ class Suspects:
         self.of_kind = {
             kind: [each for each in ranked if each.kind == kind] for kind in ("software", "actor")
         }
+        self._subjects = [
+            each.value
+            for peers in self.of_kind.values()
+            for each in peers[:_SUBJECTS_OF_A_KIND]
+            # Of several families that are each named once, none is the subject.
+            if each.is_in_title or each.mentions > 1 or len(peers) == 1
+        ]
         self.links: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
         """For each name, how it is related and to which name."""
         for relation in doc.relations:
@@ -94,17 +102,14 @@ class Suspects:
         return found
 
     def candidates(self, mentions: Iterable[Presentation]) -> list[Suspect]:
+        """The names near a value, and those that stand out in the whole document."""
         near: Counter[str] = Counter()
         for mention in mentions:
             near.update(name for names in self.in_zones(mention).values() for name in names)
-            near.update(list(self.before(mention.finding.start)))
-        subjects = (
-            each.value for ranked in self.of_kind.values() for each in ranked[:_SUBJECTS_OF_A_KIND]
-        )
-        values = dict.fromkeys(
-            [*(name for name, _ in near.most_common(_MOST_CANDIDATES // 2)), *subjects]
-        )
-        return [self.by_value[value] for value in values]
+            earlier = self.before(mention.finding.start)
+            near.update(name for name, distance in earlier.items() if distance < _NEAR_CHARACTERS)
+        nearest = (name for name, _ in near.most_common(_MOST_CANDIDATES // 2))
+        return [self.by_value[value] for value in dict.fromkeys([*nearest, *self._subjects])]
 
     def by_rule(self, mentions: list[Presentation]) -> tuple[Indicated, ...]:
         """The one name of each kind in the nearest zone with any; else a sole subject."""
