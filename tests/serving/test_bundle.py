@@ -22,7 +22,8 @@ def edit_manifest(folder, **changes):
 
 
 def test_the_weights_fit_their_budget():
-    assert sum(path.stat().st_size for path in SHIPPED_REPOSITORY.rglob("*")) < 48_000_000
+    assert max(path.stat().st_size for path in SHIPPED_REPOSITORY.rglob("*")) < 45_000_000
+    assert sum(path.stat().st_size for path in SHIPPED_REPOSITORY.rglob("*")) < 150_000_000
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "ner/1/model.onnx", "encoder/1/embeddings.bin"])

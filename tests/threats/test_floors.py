@@ -1,0 +1,36 @@
+"""The shipped weights stay above a floor on articles that they have never seen."""
+
+import pytest
+
+from tests.threats.held_out import ARTICLES
+from threatweave import Enricher
+from threatweave_training.datasets.examples import OWN_DATA
+from threatweave_training.scores import Counts
+from threatweave_training.threats.evaluate import score_articles
+
+# F1. Each is about 0.08 under a trained bundle's, which leaves room for the luck of a training run.
+FLOORS = {
+    "default": {"en": {"names": 0.85, "relations": 0.72}, "zh": {"names": 0.84, "relations": 0.75}},
+    "fast": {"en": {"names": 0.81, "relations": 0.60}, "zh": {"names": 0.86, "relations": 0.68}},
+}
+
+
+@pytest.mark.parametrize("mode", FLOORS)
+def test_names_and_relations_are_above_their_floors(mode):
+    with Enricher(fast=mode == "fast") as enricher:
+        scores = score_articles(enricher, ARTICLES)
+    too_low = {
+        (language, part): str(total)
+        for language, floors in FLOORS[mode].items()
+        for part, floor in floors.items()
+        if (total := sum(scores[language][part], Counts())).f1 < floor
+    }
+    assert too_low == {}
+
+
+def test_no_article_is_in_the_training_data():
+    files = (path for path in OWN_DATA.rglob("*") if path.is_file())
+    own = b"\n".join(path.read_bytes() for path in files)
+    for article in ARTICLES:
+        sample = max(article.message["content"].splitlines(), key=len)[:40]
+        assert sample.encode() not in own
