@@ -16,7 +16,7 @@ from tests.worker.servers import DEADLINE_SECONDS, free_port, is_listening, wait
 from threatweave.export.stix import stix_bundles
 from threatweave.kafka.publisher import Record
 from threatweave.settings.destinations import LoginServer
-from threatweave.sinks.delivery.mirror import Bundle
+from threatweave.sinks.delivery.mirror import StixRecord
 from threatweave.sinks.delivery.taxii import MEDIA_TYPE, TaxiiMirror
 
 
@@ -78,7 +78,7 @@ def test_a_withdrawal_revokes_and_a_later_report_does_not_undo_it(login):
         assert latest(login, "indicator")["c2.example.com"]["description"] == "C2 of Glimmer RAT"
 
         send(mirror, indicator("domain", "c2.example.com", "withdrawn", revision=2))
-        mirror.add(Bundle(bundle_of(campaign_report())["objects"]))
+        mirror.add(StixRecord(bundle_of(campaign_report())["objects"]))
         mirror.flush()
 
     assert [item.get("revoked") for item in latest(login, "indicator").values()] == [True]

@@ -25,7 +25,7 @@ from threatweave.export.stix_core import StixObject, marking_of
 from threatweave.kafka.clients import reader
 from threatweave.kafka.topics import connect, ensure_topics
 from threatweave.settings import Settings
-from threatweave.sinks.delivery.mirror import Bundle, Fate, Mirror, Revision
+from threatweave.sinks.delivery.mirror import Fate, Mirror, Revision, StixRecord
 from threatweave.telemetry.health import Health, retry
 
 log = logging.getLogger(__name__)
@@ -139,7 +139,7 @@ class Follower:
             objects = msgspec.json.decode(value, type=_StixRecord).objects
             if not is_within(marking_of(objects), self._ceiling):
                 return "held_back"
-            self._mirror.add(Bundle(objects))
+            self._mirror.add(StixRecord(objects))
         return "bundles"
 
 

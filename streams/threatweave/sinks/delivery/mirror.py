@@ -36,7 +36,7 @@ class Revision(NamedTuple):
         return view is not None and view.status == "expired" and view.created == view.modified
 
 
-class Bundle(NamedTuple):
+class StixRecord(NamedTuple):
     """The objects of one record of the STIX topic."""
 
     objects: list[StixObject]
@@ -72,7 +72,7 @@ class TooLargeError(Exception):
     """The destination does not take a request of this size."""
 
 
-class Mirror(Sink[Revision | Bundle], Generic[Entry]):
+class Mirror(Sink[Revision | StixRecord], Generic[Entry]):
     """A destination that holds a copy of the indicators.
 
     Changes become entries, and of those with one id only the last is sent, so their order does not
@@ -90,15 +90,15 @@ class Mirror(Sink[Revision | Bundle], Generic[Entry]):
     def entries(self, revision: Revision) -> Iterable[tuple[str, Entry]]:
         """What to write or delete at the destination, each with its id there."""
 
-    def bundle_entries(self, bundle: Bundle) -> Iterable[tuple[str, Entry]]:
+    def bundle_entries(self, bundle: StixRecord) -> Iterable[tuple[str, Entry]]:
         return ()
 
     @abstractmethod
     def send(self, batch: dict[str, Entry]) -> Iterable[str]:
         """Gives the ids that are settled: confirmed, or refused for good."""
 
-    def add(self, item: Revision | Bundle) -> None:
-        found = self.bundle_entries(item) if isinstance(item, Bundle) else self.entries(item)
+    def add(self, item: Revision | StixRecord) -> None:
+        found = self.bundle_entries(item) if isinstance(item, StixRecord) else self.entries(item)
         self._waiting.update(found)
 
     def flush(self) -> None:

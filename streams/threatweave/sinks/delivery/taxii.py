@@ -12,7 +12,7 @@ from threatweave.export.stix_core import StixObject
 from threatweave.export.stix_indicators import current_objects
 from threatweave.settings.destinations import LoginServer
 from threatweave.sinks.delivery.endpoint import Endpoint
-from threatweave.sinks.delivery.mirror import Bundle, Delivery, Mirror, Revision
+from threatweave.sinks.delivery.mirror import Delivery, Mirror, Revision, StixRecord
 from threatweave.telemetry.health import FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS
 
 MEDIA_TYPE = "application/taxii+json;version=2.1"
@@ -57,7 +57,7 @@ class TaxiiMirror(Mirror[StixObject]):
         view = revision.view
         return _by_id(current_objects(view, self.delivery.refs_of)) if view else ()
 
-    def bundle_entries(self, bundle: Bundle) -> Iterable[tuple[str, StixObject]]:
+    def bundle_entries(self, bundle: StixRecord) -> Iterable[tuple[str, StixObject]]:
         """One document's word on an indicator must not undo a withdrawal."""
         dropped = {item["id"] for item in bundle.objects if _is_about_an_indicator(item)}
         kept = [dict(item) for item in bundle.objects if item["id"] not in dropped]
