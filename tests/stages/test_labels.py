@@ -53,6 +53,43 @@ def test_a_menu_item_is_no_evidence_of_a_technique():
     assert [[span.start for span in label.evidence] for label in found] == [[1], [0, 1]]
 
 
+SURE, NOT = 12, -6
+
+
+def judged(rows, conduct, security=SURE, known=LABELS):
+    body = reading(*rows)
+    body.conduct_logits = np.array([(each, security) for each in conduct], np.float32)
+    manifest = Manifest(tag_layers=[], labels=known, named_labels=[], calibrations={}, files={})
+    found = LabelStage(manifest).labels(body, reading(), [])
+    return {label.id: [span.start for span in label.evidence] for label in found}
+
+
+def test_advice_gives_a_topic_but_no_technique():
+    assert judged([(6, 6)], [NOT]) == {"a": [0]}
+
+
+def test_advice_is_no_evidence_of_a_technique():
+    assert judged([(9, -9), (2, -9)], [NOT, SURE]) == {"T1": [1]}
+
+
+@pytest.mark.parametrize(("around", "found"), [(SURE, {"T1": [1]}), (NOT, {})])
+def test_a_doubtful_sentence_follows_its_neighbours(around, found):
+    assert judged([(-9, -9), (3, -9), (-9, -9)], [around, 1, around]) == found
+
+
+def test_a_text_on_another_subject_keeps_only_a_users_own_labels():
+    assert judged([(6, 6)], [SURE], security=NOT) == {}
+    own = [LABELS[0], LabelInfo(scheme="own", id="ferry", name="")]
+    assert judged([(6, 6)], [SURE], security=NOT, known=own) == {"ferry": [0]}
+
+
+def test_a_text_with_no_sentence_has_no_label():
+    body = reading()
+    body.conduct_logits = np.empty((0, 2), np.float32)
+    manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations={}, files={})
+    assert LabelStage(manifest).labels(body, body, []) == []
+
+
 def test_a_long_text_off_the_subject_keeps_only_written_ids(in_process):
     page = "The coach deleted the logs and scheduled a task to run every morning.\n" * 8
     found = in_process.enrich(f"{page}See T1574.").document.labels

@@ -8,15 +8,18 @@ import numpy as np
 
 from threatweave.domain.readings import Reading
 from threatweave.processes.machine import usable_cores
-from threatweave.serving.bundle import Bundle, Calibration
+from threatweave.serving.bundle import Bundle, Calibration, Manifest
 from threatweave.serving.in_process import InProcessRuntime
 from threatweave.stages.labels import LENGTHS, LabelStage, length_of
 from threatweave.stages.reading import read
 from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.datasets.examples import Example
+from threatweave_training.labels import LabelSpace
 from threatweave_training.run import Run
 from threatweave_training.sampling import as_read
 from threatweave_training.scores import fit_calibration
+
+Labelled = Sequence[tuple[Example, Reading]]
 
 # Gentle enough that the raw score can be read back from a confidence.
 _OPEN = Calibration(slope=0.1, threshold=0.0)
@@ -36,14 +39,12 @@ class Calibrator:
         found = {tagger.name: self._tags(tagger.name, tagger.dev) for tagger in recipe.taggers}
         labelled = self._read(recipe.classifier.dev if recipe.classifier else (), layer="")
         for scheme in dict.fromkeys(label.scheme for label in self._run.labels.learned):
-            own = [row for row in labelled if row[0].scheme == scheme]
-            found[scheme] = self._labels(own, scheme)
-            cases = {n: [row for row in own if length_of(row[1]) == n] for n in LENGTHS}
-            if min(map(len, cases.values())) >= _TEXTS_FOR_A_CASE:
-                found |= {f"{scheme}/{n}": self._labels(rows, scheme) for n, rows in cases.items()}
+            found |= label_calibrations(
+                self._bundle.manifest, self._run.label_space, labelled, scheme
+            )
         return found
 
-    def _read(self, corpora: Sequence[str], layer: str) -> list[tuple[Example, Reading]]:
+    def _read(self, corpora: Sequence[str], layer: str) -> Labelled:
         examples = [row for name in corpora for row in load_corpus(name, "dev", self._run.data_dir)]
         texts = [as_read(row.text) for row in examples]
         return list(zip(examples, read(self._runtime, self._bundle, texts, [layer]), strict=True))
@@ -62,22 +63,34 @@ class Calibrator:
                     right.append((name.start, name.end, name.type) in marked)
         return fit_calibration(scores, right, wanted)
 
-    def _labels(self, labelled: Sequence[tuple[Example, Reading]], scheme: str) -> Calibration:
-        """Judged on the top of the tree: corpora often mark a parent and leave its child open."""
-        manifest = self._bundle.manifest
-        roots = np.array(
-            [each.scheme == scheme and each.id == each.root for each in manifest.labels]
-        )
-        labeller = LabelStage(manifest)
-        scores, right, wanted = [], [], 0
-        for example, reading in labelled:
-            # A technique whose id stands in the text is found without the model.
-            judged = roots & [
-                scheme != "attack" or each.id not in example.text for each in manifest.labels
-            ]
-            logits = labeller.logits(reading)
-            positive, _ = self._run.label_space.targets(example)
-            wanted += int((positive & judged).sum())
-            scores += logits[judged & (logits > _LOWEST_LOGIT)].tolist()
-            right += positive[judged & (logits > _LOWEST_LOGIT)].tolist()
-        return fit_calibration(scores, right, wanted)
+
+def label_calibrations(
+    manifest: Manifest, space: LabelSpace, labelled: Labelled, scheme: str
+) -> dict[str, Calibration]:
+    """The scheme's own, and one for each length of text if there are enough of both."""
+    own = [row for row in labelled if row[0].scheme == scheme]
+    cases = {f"{scheme}/{n}": [row for row in own if length_of(row[1]) == n] for n in LENGTHS}
+    if min(map(len, cases.values())) < _TEXTS_FOR_A_CASE:
+        cases = {}
+    return {
+        name: _labels(manifest, space, rows, scheme)
+        for name, rows in {scheme: own, **cases}.items()
+    }
+
+
+def _labels(manifest: Manifest, space: LabelSpace, labelled: Labelled, scheme: str) -> Calibration:
+    """Judged on the top of the tree: corpora often mark a parent and leave its child open."""
+    roots = np.array([each.scheme == scheme and each.id == each.root for each in manifest.labels])
+    labeller = LabelStage(manifest)
+    scores, right, wanted = [], [], 0
+    for example, reading in labelled:
+        # A technique whose id stands in the text is found without the model.
+        judged = roots & [
+            scheme != "attack" or each.id not in example.text for each in manifest.labels
+        ]
+        logits = labeller.logits(reading)
+        positive, _ = space.targets(example)
+        wanted += int((positive & judged).sum())
+        scores += logits[judged & (logits > _LOWEST_LOGIT)].tolist()
+        right += positive[judged & (logits > _LOWEST_LOGIT)].tolist()
+    return fit_calibration(scores, right, wanted)

@@ -8,6 +8,7 @@ import click
 
 from threatweave.cli.main import ReportingGroup
 from threatweave.domain.errors import SetupError
+from threatweave_training.conduct.cli import techniques
 from threatweave_training.indicators.cli import indicators
 from threatweave_training.linker.cli import conre
 from threatweave_training.terminal import (
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _TEST_CORPORA = (
     *("annoctr", "cdtier", "cyner", "security-ner-zh", "nd-ner", "written-threats"),
     *("written-sensitive", "annoctr-reports", "tram", "written-techniques", "tags-zh"),
-    *("written-topics", "report-topics-en", "report-topics-zh"),
+    *("written-topics", "report-topics-en", "report-topics-zh", "ttp-mapping"),
 )
 
 
@@ -52,6 +53,7 @@ def main() -> None:
 main.add_command(threats)
 main.add_command(conre)
 main.add_command(indicators)
+main.add_command(techniques)
 
 
 @main.command()

@@ -52,3 +52,5 @@ class Reading:
     """For the tokens that the windows own, in order. None if the bundle has no scout."""
     reviewed: Marks | None = None
     """The second look at the same tokens."""
+    conduct_logits: Floats | None = None
+    """A row for each window; see `threatweave.stages.conduct`. None without that head."""

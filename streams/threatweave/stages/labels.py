@@ -13,10 +13,12 @@ from threatweave.domain.events import Label
 from threatweave.domain.readings import Floats, Reading
 from threatweave.knowledge.catalogue import techniques
 from threatweave.serving.bundle import LabelInfo, Manifest
+from threatweave.stages.conduct import SUBJECT, best_share, doubts, subject_logit
 from threatweave.stages.subject import is_about_security
 
 MAX_EVIDENCE = 5
-_SUBJECT_SHARE = 0.2
+# A user's own labels may be about anything.
+_SECURITY_SCHEMES = ("attack", "topic")
 _SUREST_GUESS = 0.999
 # A menu item, such as "Video" or "Search", tells of no technique.
 _TOKENS_TO_TELL = 4
@@ -48,6 +50,7 @@ class LabelStage:
             length: np.array([each.lowest_score for each in calibrations])
             for length, calibrations in self._calibrations.items()
         }
+        self._subjects = {length: manifest.calibration(SUBJECT, length) for length in LENGTHS}
         self._is_subject = np.array([label.scheme != "attack" for label in manifest.labels], bool)
         self._techniques = techniques()
         # ATT&CK changes faster than the models, so its catalogue has the last word on a technique.
@@ -67,25 +70,32 @@ class LabelStage:
             labels = self.labels(doc.body, doc.title, doc.findings)
             doc.labels = labels if is_about_security(doc) else _off_subject(labels, doc.body)
 
-    def logits(self, reading: Reading) -> Floats:
-        """One sentence is enough for a technique. Other labels need much of the text."""
-        every = reading.label_logits
-        told = every.max(axis=0, initial=-np.inf, where=_tells(reading)[:, None])
-        logits: Floats = np.where(self._is_subject, every.max(axis=0, initial=-np.inf), told)
-        if (best := round(len(reading.windows) * _SUBJECT_SHARE)) > 1:
-            ranked = np.sort(every[:, self._is_subject], axis=0)
-            logits[self._is_subject] = ranked[-best:].mean(axis=0)
+    def _sentence_logits(self, reading: Reading) -> Floats:
+        lost = np.where(_tells(reading), doubts(reading), np.inf)
+        logits: Floats = reading.label_logits - np.where(self._is_subject, 0, lost[:, None])
         return logits
 
-    def _chances(self, reading: Reading) -> dict[int, float]:
-        """Of each label that reaches its threshold."""
+    def logits(self, reading: Reading) -> Floats:
+        """One sentence is enough for a technique. Other labels need much of the text."""
         if not reading.windows:
-            return {}
+            return np.full(len(self._learned), -np.inf, np.float32)
+        every = self._sentence_logits(reading)
+        logits: Floats = every.max(axis=0)
+        logits[self._is_subject] = best_share(every[:, self._is_subject])
+        return logits
+
+    def _chances(self, reading: Reading, of_security: float) -> dict[int, float]:
+        """Of each label that reaches its threshold."""
         logits, length = self.logits(reading), length_of(reading)
-        return {
-            index: self._calibrations[length][index](float(logits[index]))
-            for index in np.flatnonzero(logits >= self._floors[length]).tolist()
-        }
+        chances = {}
+        for index in np.flatnonzero(logits >= self._floors[length]).tolist():
+            calibration = self._calibrations[length][index]
+            chance = calibration(float(logits[index]))
+            if self._learned[index].scheme in _SECURITY_SCHEMES:
+                chance *= of_security
+            if chance >= calibration.threshold:
+                chances[index] = chance
+        return chances
 
     def labels(self, body: Reading, title: Reading, findings: Sequence[Finding]) -> list[Label]:
         """The model's labels and the technique ids in the text. A child implies its parent."""
@@ -99,16 +109,17 @@ class LabelStage:
                 scores[implied] = max(score, scores.get(implied, 0.0))
                 evidence[implied] += spans
 
-        chances, floors = self._chances(body), self._floors[length_of(body)]
-        for index, chance in self._chances(title).items():
+        subject, length = subject_logit(body, title), length_of(body)
+        of_security = 1.0 if subject is None else self._subjects[length](subject)
+        chances, floors = self._chances(body, of_security), self._floors[length]
+        for index, chance in self._chances(title, of_security).items():
             if self._is_subject[index]:
                 chances[index] = max(chance, chances.get(index, 0.0))
         # A sentence that ends in a hidden value ends where the value does.
         value_ends = {f.start + 1: f.end for f in sorted(findings, key=lambda found: found.end)}
-        tells = _tells(body)
+        every = self._sentence_logits(body)
         for index, chance in sorted(chances.items()):
-            info = self._learned[index]
-            column = np.where(tells | self._is_subject[index], body.label_logits[:, index], -np.inf)
+            info, column = self._learned[index], every[:, index]
             best = np.argsort(-column, kind="stable")[:MAX_EVIDENCE].tolist()
             spans = [body.windows[row].span for row in best if column[row] >= floors[index]]
             whole = [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]

@@ -10,6 +10,7 @@ from threatweave.domain.readings import Floats, Ints, Marks, Reading, Window
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.models import Models
 from threatweave.serving.protocol import Runtime, Tensors
+from threatweave.stages.conduct import COLUMNS, CONDUCT, OUTPUT
 from threatweave.text.code import long_code
 from threatweave.text.marks import joined, window_marks
 from threatweave.text.placeholders import hide_values, without, without_markup
@@ -39,14 +40,14 @@ class ReadingStage:
     def __call__(self, docs: Sequence[Doc]) -> None:
         for doc in docs:
             doc.hidden_text = hide_values(doc.text, doc.findings)
-        texts = [_readable_text(doc, self._models.bundle.sentences) for doc in docs]
+        texts = [readable_text(doc, self._models.bundle.sentences) for doc in docs]
         texts += [doc.reference.title or "" for doc in docs]
         readings = read(self._models.runtime, self._models.bundle, texts, self._layers)
         for index, doc in enumerate(docs):
             doc.body, doc.title = readings[index], readings[len(docs) + index]
 
 
-def _readable_text(doc: Doc, sentences: SentenceRules) -> str:
+def readable_text(doc: Doc, sentences: SentenceRules) -> str:
     """As long as the text, with all blanked that the models need not read."""
     text = without(without_markup(doc.hidden_text), doc.asides)
     return without(text, long_code(text, sentences))
@@ -72,6 +73,7 @@ def read(
     rows = [place[0][1].ids for place in places]
 
     label_logits = np.empty((len(rows), len(manifest.labels)), np.float32)
+    conduct = np.empty((len(rows), len(COLUMNS)), np.float32) if CONDUCT in bundle.models else None
     tags: list[dict[str, list[_Tag]]] = [{name: [] for name in layers} for _ in texts]
     scouted: dict[int, Marks] = {}
     decoded = [
@@ -82,6 +84,8 @@ def read(
     for answers in _gathered(answers_to(runtime, "read_sentences", rows)):
         for indices, answer in answers if manifest.labels else ():
             label_logits[indices] = answer["label_logits"]
+            if conduct is not None:
+                conduct[indices] = answer[OUTPUT]
         for indices, answer in answers if "marks" in answers[0][1] else ():
             marks = window_marks(bundle.tokenizer, [rows[index] for index in indices], answer)
             scouted.update(zip(indices, marks, strict=True))
@@ -103,6 +107,7 @@ def read(
             label_logits[text_rows],
             {layer: _names(text, found) for layer, found in tagged.items()},
             joined(each, [scouted[row] for row in text_rows]) if scouted and each else None,
+            conduct_logits=None if conduct is None else conduct[text_rows],
         )
         for each, text_rows, text, tagged in zip(windows, rows_of_texts, texts, tags, strict=True)
     ]

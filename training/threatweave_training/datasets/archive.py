@@ -36,7 +36,8 @@ def _index(corpus: str) -> dict[str, list[str]]:
 
 def _labelled_pages() -> dict[str, str]:
     """The path of each article of the feed that has labels, by its id."""
-    files = [*OWN_DATA.glob("articles/*.jsonl"), *OWN_DATA.glob("indicators/*.jsonl")]
+    folders = ("articles", "conduct", "indicators")
+    files = [file for folder in folders for file in OWN_DATA.glob(f"{folder}/*.jsonl")]
     decoder = msgspec.json.Decoder()
     rows = (row for file in sorted(files) for row in decoder.decode_lines(file.read_bytes()))
     return {row["id"]: row["path"] for row in rows if row.get("path", "").startswith("archive/")}

@@ -23,7 +23,7 @@ _FOLDERS = {
     "eset": "",
     "tram": "data/training/tram2_data/mjson_files",
 }
-_FIRST_DEV_DAY, _FIRST_TEST_DAY, _LAST_TEST_DAY = "2025-01-01", "2025-02-01", "2025-03-31"
+FIRST_DEV_DAY, _FIRST_TEST_DAY, _LAST_TEST_DAY = "2025-01-01", "2025-02-01", "2025-03-31"
 
 
 class LabelledName(Struct, frozen=True):
@@ -84,7 +84,7 @@ def _split_of(article: Article) -> Split:
     day = article.message.get("published_at", "")[:10]
     if article.part == "feed-dev":
         return "dev"
-    if day < _FIRST_DEV_DAY:
+    if day < FIRST_DEV_DAY:
         return "train"
     return "test" if _FIRST_TEST_DAY <= day <= _LAST_TEST_DAY else "dev"
 

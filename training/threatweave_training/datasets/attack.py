@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from threatweave.knowledge.catalogue import techniques
 from threatweave.serving.bundle import LabelInfo
 from threatweave.text.sentences import split_sentences
 from threatweave_training.datasets.examples import Example, LabelledSpan, Split
@@ -16,13 +18,18 @@ _NAME_TYPES = {
     "tool": "tool",
     "campaign": "campaign",
 }
-_NOISE = re.compile(r"\(Citation:[^)]*\)|</?code>|`")
+_NOISE = re.compile(r"[(（](?:Citation|引用)[:：][^)）]*[)）]|</?code>|`")
 _LINK = re.compile(r"\[([^\]]+)\]\(https://attack\.mitre\.org/\w+/([^)]+)\)")
 _DEFINING_SENTENCES = 3
 
 
 def _attack_id(entry: dict[str, Any]) -> str:
     return str(entry["external_references"][0]["external_id"])
+
+
+def _defining(technique: str, name: str, text: str) -> list[Example]:
+    opening = [text[s.start : s.end] for s in split_sentences(text)[:_DEFINING_SENTENCES]]
+    return [Example(text=line, labels=frozenset({technique})) for line in [name, *opening]]
 
 
 class Attack:
@@ -76,9 +83,7 @@ class Attack:
         examples = []
         for entry in self._current("attack-pattern"):
             text = self._example(entry["description"], "").text
-            opening = [text[s.start : s.end] for s in split_sentences(text)[:_DEFINING_SENTENCES]]
-            labels = frozenset({_attack_id(entry)})
-            examples += [Example(text=line, labels=labels) for line in [entry["name"], *opening]]
+            examples += _defining(_attack_id(entry), entry["name"], text)
         return examples
 
     def _example(self, markdown: str, technique: str) -> Example:
@@ -107,3 +112,29 @@ def attack_procedures(folder: Path, split: Split) -> list[Example]:
 
 def attack_definitions(folder: Path, split: Split) -> list[Example]:
     return load_attack(folder).definitions() if split == "train" else []
+
+
+def chinese_techniques(folder: Path) -> dict[str, tuple[str, str]]:
+    """Each technique's Chinese name and description, by its English name."""
+    path = folder / "code" / "enterprise-attack" / "technique_translations_cn.json"
+    return {
+        name: (entry["translated_name"], entry["translated_description"])
+        for name, entry in json.loads(path.read_bytes()).items()
+    }
+
+
+def attack_zh(folder: Path, split: Split) -> list[Example]:
+    """Definitions in Chinese. They have no ids, so a name that techniques share is left out."""
+    if split != "train":
+        return []
+    ids = defaultdict(set)
+    for technique in techniques().values():
+        ids[technique.name].add(technique.id)
+    return [
+        example
+        for english, (name, markdown) in chinese_techniques(folder).items()
+        if len(ids[english]) == 1
+        for example in _defining(
+            min(ids[english]), name, _LINK.sub(r"\1", _NOISE.sub("", markdown))
+        )
+    ]

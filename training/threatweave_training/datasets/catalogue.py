@@ -12,6 +12,7 @@ from threatweave_training.datasets import (
     token_corpora,
     topics,
     tram,
+    ttp_mapping,
     unlabelled,
     written,
 )
@@ -27,6 +28,7 @@ UPSTREAMS = {
         "boschresearch/anno-ctr-lrec-coling-2024", "d510b6949e1938d47c93a43eedd562dc538439dc"
     ),
     "attack": Upstream("mitre/cti", "421deacb77191b38bdd1bf63268954e93da91365"),
+    "attack-zh": Upstream("seccmd/Attack_CN", "a28030808e6c6b3b5ee3f06e7fbce265bbbc787d"),
     "cdtier": Upstream(*_CDTIER),
     "cdtier-relations": Upstream(
         *_CDTIER,
@@ -50,6 +52,9 @@ UPSTREAMS = {
     "tram": Upstream(
         "center-for-threat-informed-defense/tram", "f29793d8d665f7f552898696e00065ef24a29a20"
     ),
+    "ttp-mapping": Upstream(
+        "tumeteor/mitre-ttp-mapping", "a16856a6438ca2b7888c5cadfba6d7c854f04a55"
+    ),
 }
 
 CORPORA: dict[str, tuple[str | None, Callable[[Path, Split], list[Example]]]] = {
@@ -58,6 +63,7 @@ CORPORA: dict[str, tuple[str | None, Callable[[Path, Split], list[Example]]]] = 
     "annoctr-reports": ("annoctr", annoctr.annoctr_reports),
     "attack-definitions": ("attack", attack.attack_definitions),
     "attack-procedures": ("attack", attack.attack_procedures),
+    "attack-zh": ("attack-zh", attack.attack_zh),
     "cdtier": ("cdtier", token_corpora.cdtier),
     "cyner": ("cyner", token_corpora.cyner),
     "nd-ner": ("nd-ner", token_corpora.nd_ner),
@@ -68,6 +74,7 @@ CORPORA: dict[str, tuple[str | None, Callable[[Path, Split], list[Example]]]] = 
     "tags-zh": ("tags-zh", topics.tags_zh),
     "tram": ("tram", tram.tram),
     "tram-sentences": ("tram", tram.tram_sentences),
+    "ttp-mapping": ("ttp-mapping", ttp_mapping.expert_test),
     "written-everyday": (None, written.written_everyday),
     "written-reports": (None, written.written_reports),
     "written-sensitive": (None, written.written_sensitive),

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from threatweave.domain.readings import Floats, Ints
 from threatweave.text.windows import SPECIAL_PIECES
 from threatweave_training.datasets.examples import Example
-from threatweave_training.labels import LabelSpace
+from threatweave_training.labels import LabelSpace, Mask
 from threatweave_training.targets import TrainingRow
 
 Keys = NDArray[np.int64]
@@ -71,12 +71,25 @@ def fit_keywords(
     space: LabelSpace,
     documents: Sequence[Example] = (),
 ) -> Keywords:
+    """A label that is common in the documents gets a head start."""
+    positive, negative = map(np.array, zip(*(space.targets(r.example) for r in rows), strict=True))
+    importance = np.array([row.source.label_weight for row in rows], np.float32)
+    fitted = fit_margins([r.window.ids for r in rows], tokenizer, positive, negative, importance)
+    fitted.intercepts[:] += _HEAD_START * np.log1p(sum(space.targets(d)[0] for d in documents))
+    return fitted
+
+
+def fit_margins(
+    windows: Sequence[Ints],
+    tokenizer: Tokenizer,
+    positive: Mask,
+    negative: Mask,
+    importance: Floats,
+) -> Keywords:
     """Each label learns from the windows that say whether it holds."""
     words = _word_numbers(tokenizer)
-    keys, rarities, matrix = _features([_keys(words, row.window.ids) for row in rows])
-    positive, negative = map(np.array, zip(*(space.targets(r.example) for r in rows), strict=True))
-    importance = np.array([row.source.label_weight for row in rows])
-    weights = np.zeros((len(keys), len(space.labels)), np.float32)
+    keys, rarities, matrix = _features([_keys(words, ids) for ids in windows])
+    weights = np.zeros((len(keys), positive.shape[1]), np.float32)
     intercepts = np.where(positive.any(axis=0), 0, _UNSEEN_MARGIN).astype(np.float32)
     for label in np.flatnonzero(positive.any(axis=0) & negative.any(axis=0) & bool(len(keys))):
         told = positive[:, label] | negative[:, label]
@@ -85,7 +98,6 @@ def fit_keywords(
         with warnings.catch_warnings(action="ignore"):
             svm.fit(matrix[told], positive[told, label], importance[told])
         weights[:, label], intercepts[label] = svm.coef_[0], svm.intercept_[0]
-    intercepts += _HEAD_START * np.log1p(sum(space.targets(each)[0] for each in documents))
     labels = np.argsort(-abs(weights), axis=1)[:, :_LABELS_PER_KEY]
     kept = np.take_along_axis(weights, labels, axis=1)
     return Keywords(words, keys, rarities, labels.astype(np.int16), kept, intercepts)
