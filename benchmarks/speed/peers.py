@@ -16,23 +16,26 @@ def beside_bert(run: Run) -> None:
         name: Trial(warm_up, timed.first(KILOBYTES * run.scale))
         for name, (warm_up, timed) in run.trials.items()
     }
-    # So little text takes us a fraction of a second, which is too short to time just once.
-    repeats = [run.rates(trials) for _ in range(OUR_REPEATS)]
-    ours = {name: statistics.median(rates[name] for rates in repeats) for name in trials}
+    # So little text takes us less than a second, which is too short to time just once.
+    ours = []
+    for fast in (False, True):
+        repeats = [run.rates(trials, fast) for _ in range(OUR_REPEATS)]
+        ours.append({name: statistics.median(each[name] for each in repeats) for name in trials})
 
     from benchmarks.speed import bert
 
     makers, rows = (cache(bert.pipeline), cache(bert.onnx_int8)), []
     for name, (warm_up, timed) in trials.items():
-        cells = [name, f"{timed.kilobytes:.0f}", f"{ours[name]:.1f}"]
+        cells = [name, f"{timed.kilobytes:.0f}", *(f"{mode[name]:.1f}" for mode in ours)]
         for make in makers:
             peer = make(bert.CHINESE if name == CHINESE else bert.ENGLISH)
             peer([" ".join(warm_up.texts)[:WARM_UP_CHARACTERS]])
             rate = timed.kilobytes / seconds(peer, timed.texts)
-            cells.append(f"{rate:.2f} ({ours[name] / rate:.1f} times)")
+            leads = " and ".join(f"{mode[name] / rate:.1f}" for mode in ours)
+            cells.append(f"{rate:.2f} ({leads} times)")
         rows.append(cells)
     table(
         "Beside BERT-base, in kB a second",
-        ("", "kB", "`Enricher`", "transformers pipeline", "BERT-base int8"),
+        ("", "kB", "`Enricher`", "With `fast`", "transformers pipeline", "BERT-base int8"),
         rows,
     )

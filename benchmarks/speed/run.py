@@ -35,16 +35,16 @@ class Run:
             self.trials[name] = Trial(warm_up, rest.first(TIMED_KILOBYTES * scale))
         self.variables = {"ENRICH__MODELS": str(models), "ENRICH__CACHE_MB": "0"}
 
-    def enricher(self, cache_mb: int = 0) -> Enricher:
-        return Enricher(models=self.models, cache_mb=cache_mb)
+    def enricher(self, cache_mb: int = 0, fast: bool = False) -> Enricher:
+        return Enricher(models=self.models, cache_mb=cache_mb, fast=fast)
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
-    def rates(self, trials: Mapping[str, Trial]) -> dict[str, float]:
+    def rates(self, trials: Mapping[str, Trial], fast: bool = False) -> dict[str, float]:
         """The kB a second of a new `Enricher`."""
         rates = {}
-        with self.enricher() as enricher:
+        with self.enricher(fast=fast) as enricher:
             for name, (warm_up, timed) in trials.items():
                 list(enricher.enrich_many(warm_up.messages))
                 rates[name] = timed.kilobytes / seconds(list, enricher.enrich_many(timed.messages))

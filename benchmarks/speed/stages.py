@@ -22,7 +22,7 @@ from threatweave.serving.protocol import ENCODER
 from threatweave.serving.sessions import Session
 from threatweave.text import pieces
 
-REPLAY, OTHER = "Replay", "Reconciling, events and JSON"
+REPLAY, OTHER = "Replay", "Events and JSON"
 # A sample belongs to the first of these whose file is on the stack.
 STAGES = {
     REPLAY: ("/speed/recording.py",),
@@ -33,6 +33,8 @@ STAGES = {
     "Linking, outside its models": ("/stages/owners/",),
     "Sentences, tokens and windows": ("/text/sentences.py", "/text/windows.py"),
     "Decoding names": ("/stages/reading.py",),
+    "Judging names": ("/stages/names/",),
+    "Relations": ("/stages/relations/",),
     "Labels": ("/stages/labels.py",),
 }
 SAMPLE_SECONDS = 0.001

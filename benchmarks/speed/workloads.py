@@ -1,6 +1,7 @@
 """The texts that the sections share. No two documents of a workload are alike."""
 
 import gzip
+import json
 from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
@@ -12,6 +13,7 @@ from threatweave.ingest.text import parse
 Message = dict[str, str]
 
 ENGLISH, CHINESE, PAGES, POSTS = "English reports", "Chinese reports", "HTML pages", "Short posts"
+ARTICLES = "Crawled English articles"
 LONGEST_WORD = 1000
 
 
@@ -55,7 +57,11 @@ def workloads(data_dir: Path) -> dict[str, Workload]:
     # No model reads an inline image, so its bytes would flatter our rates.
     english = [text for text in english if max(map(len, text.split())) <= LONGEST_WORD]
     lines = (line for n, text in enumerate(english) if n % 5 for line in text.split("\n"))
+    feed = gzip.decompress((data_dir / "feed/en-threats.jsonl.gz").read_bytes()).splitlines()
+    # The latest are in the test split, so no model has learned from them.
+    latest = sorted(map(json.loads, feed), key=lambda row: row["published_at"], reverse=True)[:78]
     every = (
+        workload(ARTICLES, (row["content"] for row in latest), "text/markdown"),
         workload(ENGLISH, english[::5], "text/markdown"),
         workload(CHINESE, (data.decode() for data in files("reports-zh")[::3]), "text/markdown"),
         workload(PAGES, (gzip.decompress(data).decode() for data in files("html")), "text/html"),

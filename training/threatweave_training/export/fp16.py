@@ -10,6 +10,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from threatweave.serving.bundle import TOKENIZER_FILE, Bundle
 from threatweave.serving.protocol import ENCODER
+from threatweave.stages.names.second_look import SECOND_LOOK
 from threatweave_training.export.graphs import Builder
 from threatweave_training.export.quantize import replace_nodes
 from threatweave_training.export.repository import clear_models, seal, write_model
@@ -32,7 +33,7 @@ def dequantize(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def write_fp16(source: Path, target: Path) -> None:
-    """The encoder, which is nearly all of the work, in fp16; the small heads in fp32."""
+    """The two encoders, which are nearly all of the work, in fp16; the small models in fp32."""
     bundle = Bundle(source)
     bundle.verify(*bundle.manifest.files)
     clear_models(target)
@@ -40,7 +41,7 @@ def write_fp16(source: Path, target: Path) -> None:
     shutil.copyfile(source / TOKENIZER_FILE, target / TOKENIZER_FILE)
     for name, path in bundle.models.items():
         model = dequantize(onnx.load(path))
-        if name == ENCODER:
+        if name in (ENCODER, SECOND_LOOK):
             model = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
         write_model(target, name, model)
     seal(target, bundle.manifest, gpu=True)
