@@ -106,6 +106,13 @@ def test_a_report_of_notes_with_one_onion_each_shows_their_owner(enricher):
     assert "2 documents" in report.ending()
 
 
+def test_a_cited_download_is_no_pages_single_identifier(enricher):
+    note = f"{NOTE}Get the client at https://github.com/chatclient/releases"
+    assert groups(enricher, note) == []
+    [group] = groups(enricher, f"{note}\nand write to kite@example.org")
+    assert group.members == ["email:kite@example.org"]
+
+
 def test_a_reports_only_contact_is_its_publishers(enricher):
     assert groups(enricher, "Send questions to press@vendor-labs.com.", "report") == []
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Span
 from threatweave.domain.entities import IDENTIFIER_TYPES, Finding
-from threatweave.stages.attribution.wordings import any_of
+from threatweave.stages.attribution.wordings import word_finder
 
 # With any subdomain, which may be a victim's id, and behind a gateway such as onion.to.
 _SERVICE = re.compile(r"(?<![a-z0-9-])(?:[a-z2-7]{56}|[a-z2-7]{16})\.onion(?![a-z0-9-])")
@@ -44,7 +44,7 @@ def owned_onions(doc: Doc, *, is_note: bool) -> list[OnionMention]:
 
 
 def _is_claimed(caption: str) -> bool:
-    return bool(any_of("claims").search(caption) or any_of("own_fields").match(caption))
+    return bool(word_finder("claims").search(caption) or word_finder("own_fields").match(caption))
 
 
 def _venues(doc: Doc, mentions: list[OnionMention], *, is_note: bool) -> set[str | None]:
@@ -85,11 +85,11 @@ def _around_content(doc: Doc, mentions: list[OnionMention]) -> set[str]:
 def _is_called_a_venue(doc: Doc, mention: OnionMention, *, is_note: bool) -> bool:
     """A gang's own portal has mirrors and a page for each victim, so in a note neither counts."""
     caption = _caption(doc.hidden_text, mention.span.start)
-    if any_of("venues").search(caption):
+    if word_finder("venues").search(caption):
         return True
     path = doc.text[mention.finding.end : mention.span.end]
     return not is_note and bool(
-        any_of("site_addresses").search(caption) or any_of("members_paths").search(path)
+        word_finder("site_addresses").search(caption) or word_finder("members_paths").search(path)
     )
 
 

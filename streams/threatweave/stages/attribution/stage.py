@@ -14,6 +14,7 @@ from threatweave.stages.attribution.onions import OnionMention, owned_onions
 from threatweave.stages.attribution.owner_names import introduced, signatures
 from threatweave.stages.attribution.ransom_notes import is_ransom_note
 from threatweave.stages.base import Stage
+from threatweave.stages.owners.bystanders import are_bystanders
 from threatweave.text.placeholders import hide_values
 
 _NOTE_SCORE = 0.9
@@ -56,8 +57,14 @@ def _undisguised(identifier: Identifier) -> Identifier:
     return Identifier("onion", identifier.value.partition("@")[2]) if is_onion else identifier
 
 
+def _contacts(doc: Doc) -> list[Finding]:
+    mentions = [found for found in doc.findings if found.type in IDENTIFIER_TYPES]
+    cited = are_bystanders(doc.text, mentions) if mentions else []
+    return [found for found, is_cited in zip(mentions, cited, strict=True) if not is_cited]
+
+
 def _attribute(doc: Doc, read: Doc, *, is_note: bool) -> None:
-    mentions = [found for found in read.findings if found.type in IDENTIFIER_TYPES]
+    mentions = _contacts(read)
     verdicts = {}
     for found in mentions:
         verdict = read.verdicts.get((found.type, found.value))

@@ -21,5 +21,5 @@ def alternatives(name: str, subject: str = "attribution") -> str:
 
 
 @cache
-def any_of(name: str, subject: str = "attribution") -> re.Pattern[str]:
+def word_finder(name: str, subject: str = "attribution") -> re.Pattern[str]:
     return re.compile(alternatives(name, subject), re.IGNORECASE)

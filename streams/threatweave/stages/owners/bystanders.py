@@ -48,10 +48,14 @@ def _share_a_name(bystander: Finding, other: Finding) -> bool:
     return any(is_one_name(name, each) for each in (handle_letters(other), *hosts))
 
 
+def are_bystanders(text: str, mentions: Sequence[Finding]) -> list[bool]:
+    tags = {tag.lower() for tag in _SUBJECT_TAG.findall(text)}
+    return [_is_citation(text, each) or _is_list(each, tags) for each in mentions]
+
+
 def may_share_owner(text: str, mentions: Sequence[Finding], pairs: Ints) -> NDArray[np.bool_]:
     """For each pair. A bystander pairs only with an identifier that has its name."""
-    tags = {tag.lower() for tag in _SUBJECT_TAG.findall(text)}
-    apart = np.array([_is_citation(text, each) or _is_list(each, tags) for each in mentions])
+    apart = np.array(are_bystanders(text, mentions))
     allowed: NDArray[np.bool_] = ~apart[pairs].any(axis=1)
     for row in np.flatnonzero(~allowed):
         first, second = pairs[row] if apart[pairs[row, 0]] else pairs[row, ::-1]
