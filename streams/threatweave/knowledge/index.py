@@ -123,13 +123,13 @@ def _spoken_names(entry: GalaxyEntry) -> Iterator[str]:
 
 def _add_patterns(
     index: NameIndex,
-    names: list[tuple[str]],
+    names: list[tuple[str, GalaxyEntry]],
     links: dict[tuple[str, str], list[GalaxyEntry]],
     vocabulary: "_Vocabulary",
 ) -> None:
     # An entry's own name comes before another's alias. Between equals the actor comes first,
     # except where ATT&CK has named a group after its software, as with Carbanak and Akira.
-    def precedence(item: tuple[str]) -> tuple[bool, bool, bool]:
+    def precedence(item: tuple[str, GalaxyEntry]) -> tuple[bool, bool, bool]:
         name, entry = item
         is_own = name_key(_TITLE_WORD.sub("", entry.names[0])) == name_key(name)
         is_own = is_own or name == entry.names[0]
