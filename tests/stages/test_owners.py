@@ -141,7 +141,6 @@ def test_a_cited_account_or_a_mailing_list_joins_nobody(linked, citation):
         ("https://github.com/oakes77/", "tom@example.org"),
         ("https://twitter.com/oakes77/media", "tom@example.org"),
         ("https://github.com/oakes77/viewer", "oakes@example.org"),
-        ("https://github.com/oakes77/viewer", "tom@oakes.example.org"),
     ],
 )
 def test_a_profile_or_a_repository_of_the_same_name_may_join(linked, link, mailbox):

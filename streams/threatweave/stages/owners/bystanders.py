@@ -14,7 +14,7 @@ from threatweave.domain.entities import HANDLE_TYPES, Finding
 from threatweave.domain.readings import Ints
 from threatweave.extract.wording import any_of
 from threatweave.lexicons import lexicon
-from threatweave.stages.owners.likeness import handle_letters, is_one_name, mail_host_letters
+from threatweave.stages.owners.likeness import handle_letters, is_one_name
 
 _WORDS = lexicon("citations")
 _DEEPER_PATH = re.compile(rf"/(?!{any_of(_WORDS['profile_tab'])}/?(?![\w/.-]))\.?[\w%@~-]")
@@ -41,11 +41,9 @@ def _is_list(mention: Finding, subject_tags: set[str]) -> bool:
     )
 
 
-def _share_a_name(bystander: Finding, other: Finding) -> bool:
-    """As a project's repository does with its Twitter account, or with its mail's host."""
-    name = handle_letters(bystander)
-    hosts = [] if bystander.type == "email" else mail_host_letters(other)
-    return any(is_one_name(name, each) for each in (handle_letters(other), *hosts))
+def _share_a_name(one: Finding, other: Finding) -> bool:
+    """As a project's repository does with its Twitter account."""
+    return one.type != other.type and is_one_name(handle_letters(one), handle_letters(other))
 
 
 def are_bystanders(text: str, mentions: Sequence[Finding]) -> list[bool]:
@@ -54,10 +52,10 @@ def are_bystanders(text: str, mentions: Sequence[Finding]) -> list[bool]:
 
 
 def may_share_owner(text: str, mentions: Sequence[Finding], pairs: Ints) -> NDArray[np.bool_]:
-    """For each pair. A bystander pairs only with an identifier that has its name."""
+    """For each pair. A bystander pairs only with its own name on another platform."""
     apart = np.array(are_bystanders(text, mentions))
     allowed: NDArray[np.bool_] = ~apart[pairs].any(axis=1)
     for row in np.flatnonzero(~allowed):
-        first, second = pairs[row] if apart[pairs[row, 0]] else pairs[row, ::-1]
+        first, second = pairs[row]
         allowed[row] = _share_a_name(mentions[first], mentions[second])
     return allowed
