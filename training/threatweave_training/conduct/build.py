@@ -31,6 +31,7 @@ from threatweave_training.sampling import as_read
 from threatweave_training.scores import fit_calibration
 
 _DEV_CORPORA = ("annoctr-reports", "written-techniques")
+_SHORT_DEV_CORPORA = ("written-techniques", "written-topics", "tags-zh")
 
 
 def learn_techniques(models: Path, out: Path, data_dir: Path, seed: int, console: Console) -> None:
@@ -103,9 +104,11 @@ def _calibrations(
     """Of techniques, whose scores have moved, and of the subject, on later articles."""
     examples = [row for name in _DEV_CORPORA for row in load_corpus(name, "dev", data_dir)]
     articles = list(feed_articles(data_dir, bundle.sentences, held_out=True))
+    short = [row for name in _SHORT_DEV_CORPORA for row in load_corpus(name, "dev", data_dir)]
     texts = {
-        "short": [as_read(article.title) for article in articles],
-        "long": [article.text for article in articles],
+        "short": [(as_read(each.title), bool(each.is_security)) for each in articles]
+        + [(as_read(row.text), True) for row in short if row.labels],
+        "long": [(each.text, bool(each.is_security)) for each in articles],
     }
     with closing(InProcessRuntime(bundle, usable_cores())) as runtime:
         readings = read(runtime, bundle, [as_read(row.text) for row in examples], [])
@@ -113,7 +116,7 @@ def _calibrations(
         space = LabelSpace(bundle.manifest.labels, successors)
         found = label_calibrations(bundle.manifest, space, labelled, "attack")
         for length, rows in texts.items():
-            logits = [subject_logit(each) or 0.0 for each in read(runtime, bundle, rows, [])]
-            answers = [bool(article.is_security) for article in articles]
-            found[f"{SUBJECT}/{length}"] = fit_calibration(logits, answers)
+            readings = read(runtime, bundle, [text for text, _ in rows], [])
+            logits = [subject_logit(each) or 0.0 for each in readings]
+            found[f"{SUBJECT}/{length}"] = fit_calibration(logits, [answer for _, answer in rows])
     return found
