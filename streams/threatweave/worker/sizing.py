@@ -7,8 +7,10 @@ from threatweave.settings import Settings
 
 # With one, a slow document would hold up all others.
 FEWEST_PROCESSES = 2
-# A process with the models in it, and room for a long report.
-BYTES_PER_PROCESS = 2**29
+# The worker's own process, with its backlog and the writers of the state.
+OWN_BYTES = 512 * 2**20
+# Each has room for a long report. With the models in it, a process peaks at about 420 MB.
+BYTES_WITH_MODELS, BYTES_WITHOUT_MODELS = 640 * 2**20, 384 * 2**20
 
 
 class Sizes(NamedTuple):
@@ -27,8 +29,10 @@ class Sizes(NamedTuple):
 def sizes_for(settings: Settings) -> Sizes:
     worker, enrich = settings.worker, settings.enrich
     cores = usable_cores()
-    processes = max(FEWEST_PROCESSES, min(cores, usable_memory() // BYTES_PER_PROCESS))
-    if enrich.threads and not (enrich.triton.url or enrich.rules_only):
+    holds_models = not (enrich.triton.url or enrich.rules_only)
+    each = BYTES_WITH_MODELS if holds_models else BYTES_WITHOUT_MODELS
+    processes = max(FEWEST_PROCESSES, min(cores, (usable_memory() - OWN_BYTES) // each))
+    if enrich.threads and holds_models:
         cores = enrich.threads
         processes = min(processes, cores)
     processes = worker.processes or processes
