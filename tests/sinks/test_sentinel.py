@@ -44,7 +44,7 @@ class Sentinel:
         bad = [n for n, o in enumerate(objects) if REQUIRED - o.keys() or "invalid" in o["name"]]
         self.uploads.append([item for n, item in enumerate(objects) if n not in bad])
         errors = [{"recordIndex": n, "errorMessages": ["Error for Property=pattern"]} for n in bad]
-        return 200, {"errors": errors} if errors else b""
+        return 200 if self.uploads[-1] else 400, {"errors": errors} if errors else b""
 
 
 @pytest.fixture
@@ -104,3 +104,17 @@ def test_a_wrong_secret_stops_it(mirror, tmp_path):
     secret_file(tmp_path, "wrong")
     with pytest.raises(SetupError, match="client_secret_file"):
         send(mirror, indicator("ipv4", "203.0.113.7"))
+
+
+def test_a_refused_object_that_goes_alone_does_not_stop_the_rest(sentinel, mirror):
+    send(mirror, indicator("domain", "invalid.example"))
+    send(mirror, indicator("domain", "c2.example.com"))
+    assert [item["name"] for item in sentinel.uploads[-1]] == ["c2.example.com"]
+    assert mirror.delivery.tally["refused"] == 1
+
+
+def test_a_400_that_blames_no_object_drops_none(mirror):
+    mirror.batch_size = 101
+    with pytest.raises(SetupError, match="answered 400"):
+        send(mirror, *(indicator("ipv4", f"203.0.113.{n}") for n in range(101)))
+    assert mirror.delivery.tally["refused"] == 0

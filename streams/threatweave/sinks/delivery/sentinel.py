@@ -59,14 +59,15 @@ class SentinelMirror(Mirror[StixObject]):
         )
         if time.time() >= self._renew_at:
             self._log_in()
-        response = self._upload(body, also=[401])
+        response = self._upload(body, also=[400, 401])
         if response.status_code == 401:
             self._log_in()
-            response = self._upload(body, also=[])
-        # Objects that fail validation are listed in an answer of 200.
-        if response.content.strip():
-            errors = self._endpoint.read(response, _Refusals).errors
-            self.delivery.refused(len(errors), "failed validation")
+            response = self._upload(body, also=[400])
+        # Objects that fail validation are listed in the answer, which is a 200 only if one passed.
+        errors = self._endpoint.read(response, _Refusals).errors if response.content.strip() else []
+        if not response.is_success and len(errors) < len(batch):
+            raise SetupError("sentinel answered 400 to an upload: check deliver.sentinel")
+        self.delivery.refused(len(errors), "failed validation")
         return batch
 
     def close(self) -> None:
