@@ -95,6 +95,14 @@ def test_a_repeat_is_found_in_the_manifests_pages_and_is_no_refusal(login):
     assert mirror.delivery.tally["refused"] == 0
 
 
+def test_a_repeat_beside_a_new_version_of_it_is_no_refusal(login):
+    first, second = (indicator("ipv4", "203.0.113.7", revision=number) for number in (1, 2))
+    with closing(TaxiiMirror(login, RecordedDelivery("taxii"))) as mirror:
+        send(mirror, first)
+        send(mirror, first, second)
+    assert mirror.delivery.tally["refused"] == 0
+
+
 def test_the_command_sends_both_topics_up_to_the_ceiling(login, stream):
     reports = [campaign_report(), campaign_report(id="other", title="Secret", tlp="red")]
     values = [msgspec.json.encode(bundle_of(report)) for report in reports]

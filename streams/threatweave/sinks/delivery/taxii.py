@@ -76,7 +76,7 @@ class TaxiiMirror(Mirror[StixObject]):
             headers=_HEADERS,
         )
         status = self._completed(self._endpoint.read(response, _UploadStatus))
-        repeats = self._count_held(status.failures, batch.values())
+        repeats = self._count_repeats(status.failures, batch.values())
         self.delivery.refused(status.failure_count - repeats, f"see the status {status.id!r}")
         return batch
 
@@ -96,14 +96,18 @@ class TaxiiMirror(Mirror[StixObject]):
             status = self._endpoint.read(response, _UploadStatus)
         return status
 
-    def _count_held(self, failures: Sequence[_Version], sent: Iterable[StixObject]) -> int:
+    def _count_repeats(self, failures: Sequence[_Version], sent: Iterable[StixObject]) -> int:
         """Some servers call it a failure when they have that version already."""
         ids = list(dict.fromkeys(failure.id for failure in failures))
         held: set[tuple[str, datetime | None]] = set()
         for start in range(0, len(ids), _IDS_A_QUERY):
             for found in self._manifest(ids[start : start + _IDS_A_QUERY]):
                 held |= {(found.id, found.version), (found.id, None)}
-        return sum((item["id"], _modified(item)) in held for item in sent)
+        # An upload may have several versions of one id, of which only some failed.
+        missing = sum(
+            item["id"] in ids and (item["id"], _modified(item)) not in held for item in sent
+        )
+        return max(0, len(failures) - missing)
 
     def _manifest(self, ids: Sequence[str]) -> Iterator[_Version]:
         # medallion gives no second page without a limit.
