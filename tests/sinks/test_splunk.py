@@ -80,6 +80,12 @@ def test_what_ends_is_deleted_in_each_spelling_and_a_repeat_is_harmless(splunk, 
     assert splunk.values == {"c2.example.com"}
 
 
+def test_a_return_as_expired_deletes_the_row_though_the_withdrawal_was_compacted(splunk, mirror):
+    send(mirror, indicator("domain", "c2.example.com"))
+    send(mirror, indicator("domain", "c2.example.com", "expired", revivals=1))
+    assert splunk.values == set()
+
+
 def test_a_wrong_token_stops_it(mirror, tmp_path):
     secret_file(tmp_path, "wrong")
     with pytest.raises(SetupError, match="check the login"):

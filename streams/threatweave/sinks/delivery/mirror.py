@@ -33,7 +33,9 @@ class Revision(NamedTuple):
     def was_never_live(self) -> bool:
         """An old report's values arrive expired, and need no request to take them off."""
         view = self.view
-        return view is not None and view.status == "expired" and view.created == view.modified
+        if view is None or view.revivals:
+            return False
+        return view.status == "expired" and view.created == view.modified
 
 
 class StixRecord(NamedTuple):
