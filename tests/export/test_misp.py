@@ -33,3 +33,12 @@ def test_only_live_malicious_values_are_for_detection():
 def test_every_type_has_a_misp_type_in_a_category_that_allows_it(kind):
     [attribute] = loaded_by_pymisp(misp_event(enrichment(found(kind, "1234")))).attributes
     assert attribute.value == "1234"
+
+
+def test_two_feeds_that_number_their_documents_alike_share_no_uuid():
+    events = [misp_event(whole_report(id="17", source=name))["Event"] for name in ("rss", "mail")]
+    first, second = (
+        {item["uuid"] for item in (event, *event["Attribute"]) if not item.get("comment")}
+        for event in events
+    )
+    assert len(first) > 1 and not first & second

@@ -79,3 +79,12 @@ def test_a_crash_before_the_manifest_and_a_standbys_turn_lose_nothing(start, tmp
     send(first, reported(3))
 
     assert len(feed(tmp_path)) == 3
+
+
+def test_two_feeds_that_number_their_documents_alike_get_two_events(start, tmp_path):
+    send(
+        start(),
+        indicator("ipv4", "203.0.113.7", sources=[Source("17", "rss")]),
+        indicator("ipv4", "203.0.113.8", sources=[Source("17", "mail")]),
+    )
+    assert feed(tmp_path).keys() == {"Indicators from 17 (rss)", "Indicators from 17 (mail)"}

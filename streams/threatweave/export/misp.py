@@ -7,12 +7,13 @@ from typing import Any
 
 from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.domain.events import Enrichment
-from threatweave.domain.indicators import IndicatorView, seen_at
+from threatweave.domain.indicators import IndicatorView, Source, seen_at
 from threatweave.domain.rule_types import rule_type
 from threatweave.domain.tlp import Tlp
 from threatweave.export.display import description_of
 from threatweave.export.listing import ATTACK, RefsOf, malicious_in, refs_in, sure_ref, view_of
 from threatweave.export.values import ascii_host, timestamp
+from threatweave.state.versions import document_subject
 
 MispObject = dict[str, Any]
 
@@ -37,13 +38,19 @@ def misp_uuid(*parts: str) -> str:
     return str(uuid.uuid5(_NAMESPACE, "\0".join(parts)))
 
 
+def document_uuid(kind: str, origin: Source) -> str:
+    """An id alone does not tell documents apart: two feeds may number theirs alike."""
+    return misp_uuid(document_subject(kind, origin.source, origin.document_id, origin.url))
+
+
 def misp_event(enrichment: Enrichment, *, now: datetime | None = None) -> MispObject:
     """A document's malicious values and CVEs, tagged with its names and techniques."""
     now = now or datetime.now(UTC)
     document, refs_of = enrichment.document.document, refs_in(enrichment)
     entities = [event.entity for event in enrichment.entities]
+    own_uuid = document_uuid("document", Source(document.id, document.source, document.url))
     attributes = [
-        misp_attribute(view_of(event, now), misp_uuid(document.id, event.event_id), refs_of, now)
+        misp_attribute(view_of(event, now), misp_uuid(own_uuid, event.event_id), refs_of, now)
         for event in malicious_in(enrichment)
     ]
     context = [
@@ -53,7 +60,7 @@ def misp_event(enrichment: Enrichment, *, now: datetime | None = None) -> MispOb
     ]
     if document.url:
         context.append(("link", document.url))
-    attributes += [_attribute(misp_uuid(document.id, *fact), *fact, now) for fact in context]
+    attributes += [_attribute(misp_uuid(own_uuid, *fact), *fact, now) for fact in context]
     tags = [_name_tag(e.type, e.value, refs_of) for e in entities if e.type in THREAT_NAME_TYPES]
     tags += [
         _tag("misp-galaxy:mitre-attack-pattern", f"{label.name} - {label.id}")
@@ -61,7 +68,7 @@ def misp_event(enrichment: Enrichment, *, now: datetime | None = None) -> MispOb
         if label.scheme == "attack"
     ]
     event = empty_event(
-        misp_uuid("document", document.id),
+        own_uuid,
         document.title or document.source or document.id,
         seen_at(document.published_at, now),
         now,

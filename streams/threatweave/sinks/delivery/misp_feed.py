@@ -11,7 +11,14 @@ import msgspec
 from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.domain.indicators import IndicatorView, Source
 from threatweave.domain.tlp import strictest
-from threatweave.export.misp import MispObject, empty_event, marked_tags, misp_attribute, misp_uuid
+from threatweave.export.misp import (
+    MispObject,
+    document_uuid,
+    empty_event,
+    marked_tags,
+    misp_attribute,
+    misp_uuid,
+)
 from threatweave.settings.destinations import FeedFolder
 from threatweave.sinks.delivery.mirror import Delivery, Mirror, Revision
 
@@ -110,8 +117,7 @@ def _home_of(view: IndicatorView) -> str | None:
     """The event for an indicator that is in none yet. A withdrawn one needs none."""
     if view.status == "withdrawn":
         return None
-    origin = _origin(view)
-    return misp_uuid("feed", origin.document_id if origin else "")
+    return document_uuid("feed", _origin(view) or Source(""))
 
 
 def _title(view: IndicatorView) -> str:
