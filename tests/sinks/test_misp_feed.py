@@ -88,3 +88,19 @@ def test_two_feeds_that_number_their_documents_alike_get_two_events(start, tmp_p
         indicator("ipv4", "203.0.113.8", sources=[Source("17", "mail")]),
     )
     assert feed(tmp_path).keys() == {"Indicators from 17 (rss)", "Indicators from 17 (mail)"}
+
+
+def test_an_event_keeps_the_marking_of_the_document_in_its_title(start, tmp_path):
+    send(start(), indicator("ipv4", "203.0.113.7", sources=[Source("incident-4")]))
+    send(start(), indicator("ipv4", "203.0.113.7", tlp="clear", revision=2))
+
+    event = feed(tmp_path)["Indicators from incident-4"]
+    assert (event.tags[0].name, event.attributes[0].tags[0].name) == ("tlp:amber", "tlp:clear")
+
+
+def test_a_view_that_comes_again_leaves_no_trace(start, tmp_path):
+    public = indicator("ipv4", "203.0.113.7", tlp="clear")
+    send(start(), public)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    send(start(), public)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

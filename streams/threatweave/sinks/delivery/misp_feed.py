@@ -97,13 +97,20 @@ class MispFeedMirror(Mirror[IndicatorView | None]):
             event = empty_event(event_uuid, _title(first), first.first_seen, now)
         attributes = {item["uuid"]: item for item in event["Attribute"]}
         for name, view in views.items():
+            old = attributes.get(name, {})
             if view:
-                attributes[name] = misp_attribute(view, name, self.delivery.refs_of, now)
+                new = misp_attribute(view, name, self.delivery.refs_of, now)
             else:
-                attributes[name] = {"uuid": name, "Tag": attributes[name]["Tag"][:1], **_ERASED}
-            attributes[name]["timestamp"] = event["timestamp"]
+                new = {"uuid": name, "Tag": old["Tag"][:1], **_ERASED}
+            # A view comes again when a report above the ceiling names it, which no time may show.
+            if new | {"timestamp": old.get("timestamp")} != old:
+                attributes[name] = new | {"timestamp": event["timestamp"]}
+        if event["Attribute"] == list(attributes.values()):
+            return
         event["Attribute"] = list(attributes.values())
-        markings = {item["Tag"][0]["name"].removeprefix("tlp:") for item in attributes.values()}
+        # Its own marking never falls: its title names the document that first gave the attributes.
+        marked = (item for item in (event, *attributes.values()) if item["Tag"])
+        markings = {item["Tag"][0]["name"].removeprefix("tlp:") for item in marked}
         event["Tag"] = marked_tags(strictest(markings))
         _write(path, {"Event": event})
         self._note(event)
