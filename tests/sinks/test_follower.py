@@ -1,14 +1,21 @@
 """`deliver` on Kafka, with a mock of the bulk API that fails on demand."""
 
 import json
+from unittest.mock import Mock
 
 import httpx
+import msgspec
 import pytest
+from confluent_kafka import TopicPartition
 
 from tests.export.builders import indicator
-from tests.sinks.destinations import mock_server, publish, start_deliver
+from tests.sinks.destinations import RecordedDelivery, mock_server, publish, start_deliver
 from tests.worker.servers import free_port
+from threatweave.domain.errors import SetupError, UnavailableError
 from threatweave.kafka.publisher import Record
+from threatweave.settings import Settings
+from threatweave.sinks.delivery import follower
+from threatweave.telemetry.health import Health
 
 
 class BulkApi:
@@ -84,3 +91,31 @@ def test_it_goes_on_where_it_stopped_and_keeps_to_the_ceiling(stream, api):
 
     stream.run("deliver", *api.flags, "--no-follow", "--from-beginning", "--max-tlp", "red")
     assert api.names == {"both.example", "red.example"}
+
+
+@pytest.fixture
+def consumer(monkeypatch):
+    consumer = Mock()
+    monkeypatch.setattr(follower, "reader", lambda *_, **__: consumer)
+    monkeypatch.setattr(follower, "ensure_topics", Mock())
+    return consumer
+
+
+def run_once(consumer, partitions):
+    consumer.subscribe = lambda _, on_assign: on_assign(consumer, partitions)
+    mirror = Mock(delivery=RecordedDelivery("misp"), takes_bundles=False)
+    follower.Follower(Settings(), mirror, "amber", Health()).run(from_beginning=True, follow=False)
+
+
+def test_a_later_releases_record_stops_it_and_is_not_committed(consumer):
+    event = msgspec.to_builtins(indicator("domain", "c2.example.com"))
+    value = json.dumps(event | {"schema_version": 2, "status": "paused"}).encode()
+    consumer.consume.side_effect = [[Mock(error=lambda: None, value=lambda: value)]]
+    with pytest.raises(SetupError, match="upgrade"):
+        run_once(consumer, [TopicPartition("threat.indicators", 0)])
+    consumer.commit.assert_not_called()
+
+
+def test_a_single_run_that_could_only_stand_by_does_not_pass_for_done(consumer):
+    with pytest.raises(UnavailableError, match="Another `deliver misp`"):
+        run_once(consumer, [])

@@ -19,6 +19,7 @@ from confluent_kafka import (
 )
 
 from threatweave.domain.errors import SetupError, UnavailableError
+from threatweave.domain.events import SCHEMA_VERSION
 from threatweave.domain.indicators import IndicatorEvent
 from threatweave.domain.tlp import Tlp, is_within
 from threatweave.export.stix_core import StixObject, marking_of
@@ -26,12 +27,14 @@ from threatweave.kafka.clients import reader
 from threatweave.kafka.topics import connect, ensure_topics
 from threatweave.settings import Settings
 from threatweave.sinks.delivery.mirror import Fate, Mirror, Revision, StixRecord
+from threatweave.state.compacted import read_versioned
 from threatweave.telemetry.health import Health, retry
 
 log = logging.getLogger(__name__)
 
 BATCH_RECORDS = 5000
 POLL_SECONDS = 0.25
+_EVENTS = msgspec.json.Decoder(IndicatorEvent)
 _FORBIDDEN = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 
 
@@ -53,6 +56,7 @@ class Follower:
         self._unread: set[tuple[str, int]] | None = None
         """The partitions whose end has not been seen. None until the group has assigned any."""
         self._rewound: set[tuple[str, int]] = set()
+        self._has_had_turn = False
 
     def run(self, *, from_beginning: bool, follow: bool) -> None:
         """Until `stopping` is set, or without `follow` until all that the topics hold is sent."""
@@ -78,6 +82,10 @@ class Follower:
                     _commit(consumer)
                     self._delivery.tally.update(fates)
                     log.info("Delivered", extra={str(fate): n for fate, n in fates.items()})
+        if not follow and self._unread == set() and not self._has_had_turn:
+            raise UnavailableError(
+                f"Another `deliver {name}` of this kafka.group is at work. Stop it, and try again."
+            )
 
     def _patiently(self, name: str, action: Callable[[], Any]) -> Any:
         return retry(action, health=self._health, name=name, stopping=self._delivery.stopping)
@@ -99,6 +107,7 @@ class Follower:
         consumer.assign(partitions)
         self._unread = {(partition.topic, partition.partition) for partition in partitions}
         self._rewound |= self._unread
+        self._has_had_turn |= (self._settings.topics.indicators, 0) in self._unread
         self._health.serving = True
         log.info("Ready" if partitions else "Standing by")
 
@@ -120,16 +129,15 @@ class Follower:
         try:
             return self._take_bundle(message) if is_stix else self._take_revision(message)
         except (msgspec.DecodeError, UnicodeError):
-            place = {"topic": message.topic(), "offset": message.offset()}
-            log.error("Skipped a record that cannot be read", extra=place)
-            return "unreadable"
+            return _unreadable(message)
 
     def _take_revision(self, message: Message) -> Fate:
         if (value := message.value()) is None:
             self._mirror.add(Revision((message.key() or b"").decode(), None))
             return "removed"
-        view = msgspec.json.decode(value, type=IndicatorEvent).view(self._ceiling)
-        if view is None:
+        if (event := read_versioned(value, _EVENTS, SCHEMA_VERSION)) is None:
+            return _unreadable(message)
+        if (view := event.view(self._ceiling)) is None:
             return "held_back"
         self._mirror.add(Revision(view.indicator.key, view))
         return "listed" if view.is_live(datetime.now(UTC)) else "removed"
@@ -141,6 +149,12 @@ class Follower:
                 return "held_back"
             self._mirror.add(StixRecord(objects))
         return "bundles"
+
+
+def _unreadable(message: Message) -> Fate:
+    place = {"topic": message.topic(), "offset": message.offset()}
+    log.error("Skipped a record that cannot be read", extra=place)
+    return "unreadable"
 
 
 def _commit(consumer: Consumer) -> None:
