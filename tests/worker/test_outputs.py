@@ -1,3 +1,4 @@
+from datetime import datetime
 from types import SimpleNamespace
 
 import msgspec
@@ -9,10 +10,11 @@ from threatweave.domain.statements import Arrival
 from threatweave.kafka.publisher import record_limit
 from threatweave.settings import Settings
 from threatweave.sinks import topics
+from threatweave.state.compacted import now_ms
 from threatweave.state.forgetting import ForgetList
 from threatweave.worker import outputs
 
-ARRIVAL = Arrival("raw", 0, 0, 1)
+ARRIVAL = Arrival("raw", 0, 0, now_ms() - 60_000)
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +76,17 @@ def test_a_red_report_reaches_the_exports_only_if_asked(ceiling, exported):
     reached = {record.topic for record in found.findings}
     assert "threat.entities" in reached
     assert ("threat.ecs" in reached) == ("threat.stix" in reached) == exported != found.held_back
+
+
+def test_a_redelivered_undated_report_cannot_supersede_a_later_revocation():
+    undated = Enricher(rules_only=True).enrich({"content": "C2: evil.example[.]net"})
+
+    def exported():
+        settings = Settings(exports={"stix": True})
+        records = outputs.outputs_of(undated, settings, ARRIVAL, ForgetList()).findings
+        [bundle] = (msgspec.json.decode(r.value) for r in records if r.topic == "threat.stix")
+        return [item for item in bundle["objects"] if item["type"] == "indicator"]
+
+    [first], [again] = exported(), exported()
+    assert first == again
+    assert datetime.fromisoformat(first["modified"]).timestamp() < ARRIVAL.timestamp / 1000

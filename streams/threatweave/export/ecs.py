@@ -22,12 +22,15 @@ _USERS_HIVE = re.compile(r"(?:HKCU|HKU\\(?:S-1-(?:5-21|12-1)-[\d-]+|\*))(?=\\|$)
 _PLACES = {"malware": "software", "tool": "software", "threat_actor": "group"}
 
 
-def ecs_events(enrichment: Enrichment, *, now: datetime | None = None) -> Iterator[Fields]:
+def ecs_events(
+    enrichment: Enrichment, *, now: datetime | None = None, received: datetime | None = None
+) -> Iterator[Fields]:
     """The events of a document's malicious values that have not expired."""
     now = now or datetime.now(UTC)
     refs_of = refs_in(enrichment)
     for event in malicious_in(enrichment):
-        for found in indicator_events(view_of(event, now), event.event_id, refs_of, now):
+        view = view_of(event, received or now)
+        for found in indicator_events(view, event.event_id, refs_of, now):
             found["labels"] |= _given(
                 document_title=event.document.title, verdict_reason=event.entity.verdict_reason
             )

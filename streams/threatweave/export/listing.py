@@ -21,10 +21,10 @@ RefsOf = Callable[[str, str], list[Ref]]
 ATTACK = "mitre-attack"
 
 
-def view_of(event: EntityEvent, now: datetime) -> IndicatorView:
-    """What this one document says of the value."""
+def view_of(event: EntityEvent, received: datetime) -> IndicatorView:
+    """What this one document says of the value, as of when it was received."""
     document, entity = event.document, event.entity
-    seen = seen_at(document.published_at, now)
+    seen = seen_at(document.published_at, received)
     valid_until = seen + lifetime(entity.type)
     return IndicatorView(
         event_id=event.event_id,
@@ -32,7 +32,7 @@ def view_of(event: EntityEvent, now: datetime) -> IndicatorView:
         models=event.models,
         indicator=Indicator(entity.type, entity.value),
         revision=0,
-        status="active" if now < valid_until else "expired",
+        status="active" if received < valid_until else "expired",
         created=seen,
         modified=seen,
         first_seen=seen,

@@ -1,7 +1,7 @@
 """Documents and clusters as STIX 2.1 bundles."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from statistics import fmean
 
 import msgspec
@@ -40,27 +40,35 @@ Unit = list[StixObject]
 
 
 def stix_bundles(
-    enrichment: Enrichment, max_bytes: int | None = None, *, now: datetime | None = None
+    enrichment: Enrichment,
+    max_bytes: int | None = None,
+    *,
+    now: datetime | None = None,
+    received: datetime | None = None,
 ) -> Iterator[StixObject]:
     """One bundle, or several if its compact JSON would pass `max_bytes`. No id depends on `now`.
 
     What other documents may also give is versioned by this one's date, so that the later report
-    wins in whatever order they are read. The report itself is versioned by `now`, so that a
+    wins in whatever order they are read. An undated one counts from when it was `received`, so that
+    a redelivery cannot supersede a revocation. The report itself is versioned by `now`, so that a
     correction wins.
     """
     event = enrichment.document
     now = now or datetime.now(UTC)
-    seen = max(seen_at(event.document.published_at, now), datetime.fromtimestamp(0, UTC))
+    received = received or now
+    # `version_time` adds up to a second.
+    seen = seen_at(event.document.published_at, received - timedelta(seconds=1))
+    seen = max(seen, datetime.fromtimestamp(0, UTC))
     origin = msgspec.json.encode([event.event_id, event.tlp, event.models])
     latest = Maker(event.tlp, version_time(now))
-    maker = Maker(event.tlp, min(version_time(seen, origin), latest.modified))
+    maker = Maker(event.tlp, version_time(seen, origin))
     scores = [found.entity.confidence for found in enrichment.entities]
     confidence = fmean([*scores, *(label.score for label in event.labels)] or [1])
 
     def report(suffix: str, held: list[str]) -> StixObject:
         return _report(event, latest, confidence, suffix, held)
 
-    units = _distinct(_units(enrichment, maker, now))
+    units = _distinct(_units(enrichment, maker, received, now))
     return bundles(event.event_id, maker, report, units, max_bytes)
 
 
@@ -94,7 +102,9 @@ def revoked_owner_bundle(members: Iterable[str], tlp: Tlp) -> StixObject:
     return next(bundles(stable_id("revoked", name), maker, grouping, (), None))
 
 
-def _units(enrichment: Enrichment, maker: Maker, now: datetime) -> Iterator[Unit]:
+def _units(
+    enrichment: Enrichment, maker: Maker, received: datetime, now: datetime
+) -> Iterator[Unit]:
     document, refs_of = enrichment.document, refs_in(enrichment)
     for label in document.labels:
         if label.scheme == "attack":
@@ -107,7 +117,7 @@ def _units(enrichment: Enrichment, maker: Maker, now: datetime) -> Iterator[Unit
     # Malicious values go first, so that an unknown spelling of one cannot displace its unit.
     for event in sorted(events, key=lambda event: event.entity.verdict != "malicious"):
         if event.entity.verdict != "benign":
-            yield from _evidence(event, maker, refs_of, now)
+            yield from _evidence(event, maker, refs_of, received, now)
     for identity in document.identities:
         members = [_member(member, maker) for member in identity.members]
         yield from ([member] for member in members)
@@ -187,13 +197,15 @@ def _report(
     )
 
 
-def _evidence(event: EntityEvent, maker: Maker, refs_of: RefsOf, now: datetime) -> Iterator[Unit]:
+def _evidence(
+    event: EntityEvent, maker: Maker, refs_of: RefsOf, received: datetime, now: datetime
+) -> Iterator[Unit]:
     """Splunk treats all observed-data as a threat, so only a live malicious value gets it."""
     for observation in observations(event.entity.type, event.entity.value):
         observable = observation.observable(maker)
         unit = [observable] if observable else []
         if event.entity.verdict == "malicious":
-            view = view_of(event, now)
+            view = view_of(event, received)
             indicator = indicator_object(view, observation, maker)
             unit += [indicator, *indications(view, indicator, maker, refs_of)]
             if observable and view.is_live(now):

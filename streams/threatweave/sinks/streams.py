@@ -10,7 +10,7 @@ from threatweave.domain.events import Enrichment
 from threatweave.domain.tlp import Tlp, is_within
 from threatweave.export.listing import malicious_in, view_of
 from threatweave.sinks.base import Sink
-from threatweave.sinks.formats import JsonFormat
+from threatweave.sinks.formats import JsonFormat, Transport
 from threatweave.text.terminal import terminal_json
 
 
@@ -21,7 +21,7 @@ class JsonLinesSink(Sink[Enrichment]):
         self._on_terminal = stream.isatty()
 
     def add(self, item: Enrichment) -> None:
-        for _, found in self._objects_of(item, None):
+        for _, found in self._objects_of(item, Transport()):
             line = msgspec.json.encode(found)
             if self._on_terminal:
                 line = terminal_json(line.decode()).encode()

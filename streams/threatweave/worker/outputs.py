@@ -12,10 +12,11 @@ from threatweave.domain.tlp import is_within
 from threatweave.ingest.limits import too_large
 from threatweave.kafka.publisher import Record, record_limit
 from threatweave.settings import Settings
-from threatweave.sinks.formats import EXPORT_FORMATS
+from threatweave.sinks.formats import EXPORT_FORMATS, Transport
 from threatweave.sinks.topics import DocumentRecords, packed
 from threatweave.state.duties import evidence_records
 from threatweave.state.forgetting import ForgetList
+from threatweave.state.indicators.report_evidence import received_at
 from threatweave.state.redaction import redacted
 
 # Every event repeats its document's URL and title, so a small input can ask for gigabytes.
@@ -43,7 +44,9 @@ def outputs_of(
     held_back = bool(exports.enabled) and not is_within(document.tlp, exports.max_tlp)
     findings = _bounded(chain(_entities(enrichment, settings), evidence))
     if not held_back:
-        findings = chain(findings, _exported(enrichment, settings))
+        findings = chain(
+            findings, _exported(enrichment, settings, Transport(limit, received_at(arrival)))
+        )
     packs, rest = packed(_fitting(record, limit) for record in findings)
     key, event = document.document.id.encode(), msgspec.json.encode(document)
     return Outputs(
@@ -71,10 +74,10 @@ def _bounded(records: Iterator[Record]) -> Iterator[Record]:
         yield record
 
 
-def _exported(enrichment: Enrichment, settings: Settings) -> Iterator[Record]:
+def _exported(enrichment: Enrichment, settings: Settings, transport: Transport) -> Iterator[Record]:
     for name in settings.exports.enabled:
         topic = getattr(settings.topics, name)
-        for key, found in EXPORT_FORMATS[name](enrichment, record_limit(settings.kafka)):
+        for key, found in EXPORT_FORMATS[name](enrichment, transport):
             yield Record(topic, key.encode(), msgspec.json.encode(found))
 
 

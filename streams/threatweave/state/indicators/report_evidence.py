@@ -76,6 +76,11 @@ def from_ms(milliseconds: int) -> datetime:
     return _EPOCH + milliseconds * _MILLISECOND
 
 
+def received_at(arrival: Arrival | None) -> datetime:
+    """The message's own time, unless that is yet to come."""
+    return from_ms(min(observed_at(arrival), now_ms()))
+
+
 def report_evidence(
     enrichment: Enrichment, arrival: Arrival | None = None, max_bytes: int = 4 * MAX_PART_BYTES
 ) -> list[ReportEvidence]:
@@ -91,7 +96,7 @@ def report_evidence(
     ]
     if not entities:
         return [empty]
-    seen = seen_at(about.published_at, from_ms(min(empty.observed_at, now_ms())))
+    seen = seen_at(about.published_at, received_at(arrival))
     seen_ms = max(to_ms(seen), 0)
     longest = max(map(lifetime, {entity.type for entity in entities}))
     source = Source(
