@@ -11,7 +11,9 @@ import msgspec
 
 from threatweave.cli.render import printable
 from threatweave.domain.indicators import Indicator, IndicatorView
+from threatweave.domain.rule_types import rule_type
 from threatweave.export.defang import defang_text, defang_value
+from threatweave.export.values import ascii_host
 from threatweave.text.terminal import terminal_json
 
 TextRow = tuple[str, ...]
@@ -71,6 +73,12 @@ def _table_lines(rows: list[TextRow]) -> Iterator[str]:
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
+def _blocklist_cells(view: IndicatorView, _now: datetime) -> TextRow:
+    """A resolver or a proxy sees a domain in Punycode."""
+    kind, value = view.indicator.type, view.indicator.value
+    return (printable(ascii_host(value) if rule_type(kind).syntax == "host" else value),)
+
+
 def _csv_cells(view: IndicatorView, now: datetime) -> TextRow:
     value, names = view.indicator.value, "|".join(name.value for name in view.indicates)
     value, names = (_NOT_TEXT.sub("'", printable(text)) for text in (value, names))
@@ -98,7 +106,7 @@ def _as_they_are(rows: list[TextRow]) -> Iterable[str]:
 
 LISTINGS = {
     "table": ListFormat(_table_cells, _table_lines),
-    "blocklist": ListFormat(lambda view, _: (printable(view.indicator.value),), _as_they_are),
+    "blocklist": ListFormat(_blocklist_cells, _as_they_are),
     "csv": ListFormat(_csv_cells, lambda rows: _as_they_are([(_csv_line(_CSV),), *rows])),
     "json": ListFormat(_json_cells, _as_they_are),
 }
