@@ -12,7 +12,10 @@ from threatweave import Enricher
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    # A `-m` of one's own, such as `-m kafka`, replaces the default that leaves containers out.
+    if "containers" not in config.option.markexpr:
+        items[:] = [item for item in items if not item.get_closest_marker("containers")]
     for item in items:
         if "broker" in item.fixturenames:
             item.add_marker(pytest.mark.kafka)
