@@ -149,7 +149,8 @@ class _Roster:
 
     def _split_team(self) -> list[str]:
         """A list for each type. Only the names, or the handles made from them, tie the lists."""
-        rng, people, lines = self._rng, self._people(), []
+        rng, people = self._rng, self._people()
+        lines: list[str] = []
         are_named = rng.random() < 0.7 or not people[0].name.isascii()
         for kind in (
             self._kinds(2, 2) if are_named else rng.sample(("github", "twitter", "email"), 2)

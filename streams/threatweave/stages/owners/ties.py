@@ -68,8 +68,8 @@ class Ties:
         self._strongest: defaultdict[tuple[int, str], float] = defaultdict(float)
         for first, second in candidates.tolist():
             if strength := self._strength(first, second):
-                for end in self._ends(first, second):
-                    self._strongest[end] = max(self._strongest[end], strength)
+                for key in self._ends(first, second):
+                    self._strongest[key] = max(self._strongest[key], strength)
 
     def _spells(self, index: int, names: set[str]) -> bool:
         handle = self._handles[index]
