@@ -47,7 +47,8 @@ def _pooled(hidden: Tensor) -> Tensor:
 def encode(bundle: Bundle, texts: Sequence[str]) -> Encoded:
     """The first window of each text, through the encoder as it is served."""
     windows = [enclose(ids[: MAX_WINDOW - 2]) for ids, _ in tokenize(bundle.tokenizer, texts)]
-    encoder, states = Session(bundle.models[ENCODER]), {}
+    encoder = Session(bundle.models[ENCODER])
+    states: dict[int, Floats] = {}
     for indices, ids in batches(windows, BATCH_TOKENS):
         hidden = torch.from_numpy(encoder({"input_ids": ids})["hidden"])
         states |= dict(zip(indices, _pooled(hidden).numpy(), strict=True))
@@ -97,7 +98,7 @@ def fit_head(
 ) -> onnx.ModelProto:
     """Learns from the windows that answer for some output."""
     told = np.flatnonzero((answers.positive | answers.negative).any(axis=1))
-    answers = Answers(*(table[told] for table in answers))
+    answers = Answers(answers.positive[told], answers.negative[told], answers.weights[told])
     network = _fit_network(torch.from_numpy(encoded.states[told]), answers, passes).eval()
     hidden = np.zeros((1, 4, encoded.states.shape[1] // 2), np.float32)
     model = trace(network, {"hidden": hidden}, {output: network(torch.from_numpy(hidden))})
