@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from threatweave.domain.doc import Doc
@@ -142,6 +143,9 @@ def read_lines(doc: Doc, text: str, values: Sequence[Finding]) -> Iterator[Maske
 
 
 def _cells(text: str, line: Passage) -> list[Passage]:
+    written = text[line.start : line.end]
+    if "|" not in written and "\t" not in written and "  " not in written:
+        return []
     borders = list(_CELL_BORDER.finditer(text, line.start, line.end))
     # Prose has double spaces too.
     borders = [border for border in borders if border[0] in "|\t"] or (
@@ -166,5 +170,7 @@ def _key(words: Words, cells: list[Passage]) -> Words:
 
 
 def _is_prose(words: Words, has_full_stop: bool) -> bool:
-    length = reading_length(word for word in words if word[0].isalpha())
+    spelled = (word for word in words if word[0].isalpha())
+    # This many are longer than any label, even in Chinese.
+    length = reading_length(islice(spelled, 2 * _LONGEST_LABEL + 1))
     return length > _LONGEST_LABEL or (has_full_stop and length > 3)

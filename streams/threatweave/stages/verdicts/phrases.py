@@ -18,15 +18,17 @@ PADDING = "\0"
 """Fills the rest of a value's place, and that of markup, so that offsets hold."""
 
 _UNSPACED = "\u3040-\u9fff"
+# Dashes and arrows come in any length, so they stand outside the group and are found as "".
 _WORD = re.compile(
-    rf"[{_UNSPACED}{VALUE_MARK}{FILE_MARK}]"
-    rf"|[^\W_{_UNSPACED}]++(?:&[^\W_{_UNSPACED}]*+|['’](?:[st]\b|(?<=s.)))?"
-    r"|[,:;()，：；（）。、|\t—–→←&]|[.!?](?!\S)|<-+|(?<!-)-++>|=>|(?<!\S)(?:-+|//|#)(?!\S)"
+    rf"([{_UNSPACED}{VALUE_MARK}{FILE_MARK}]"
+    rf"|[^\W_{_UNSPACED}]++(?:&[^\W_{_UNSPACED}]*+|'(?:[st]\b|(?<=s.)))?"
+    r"|[,:;()，：；（）。、|\t&]|[.!?](?!\S))"
+    r"|[—–→←]|<-+|(?<!-)-++>|=>|(?<!\S)(?:-+|//|#)(?!\S)"
 )
 # All punctuation comes down to a pause, a full stop, a colon, brackets, and an "and".
 _PUNCTUATION = {
     **dict.fromkeys("；。.!?|\t", ";"),
-    **dict.fromkeys(("—", "–", "→", "←", "=>", "//", "#"), "-"),
+    "": "-",
     "，": ",",
     "：": ":",
     "（": "(",
@@ -36,20 +38,22 @@ _PUNCTUATION = {
 
 
 def words_of(text: str) -> Words:
-    return tuple(
-        "-" if word[0] in "<-" else _PUNCTUATION.get(word) or word.replace("’", "'")
-        for word in _WORD.findall(text.lower())
-    )
+    found = _WORD.findall(text.lower().replace("’", "'"))
+    return tuple(map(_PUNCTUATION.get, found, found))
 
 
 def reading_length(words: Iterable[str]) -> float:
     """In words of a spaced script: a Chinese word has about two characters."""
+    words = tuple(words)
+    if "".join(words).isascii():
+        return len(words)
     return sum(0.5 if "\u3040" <= word[0] <= "\u9fff" else 1 for word in words)
 
 
 def fenced(words: Iterable[str]) -> str:
     """A string in which a search for some words can only match whole words."""
-    return "".join([f"<{word}>" for word in words])
+    inside = "><".join(words)
+    return f"<{inside}>" if inside else ""
 
 
 class PhraseHit(NamedTuple, Generic[Meaning]):
