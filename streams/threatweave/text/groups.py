@@ -28,8 +28,11 @@ class Groups:
 
     def mean(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Floats:
         """Zero for a group with no weight."""
-        weights = np.ones(len(values)) if weights is None else weights
-        mean: Floats = (self.sum((values.T * weights).T).T / self.sum(weights).clip(1e-9)).T
+        if weights is None:
+            sums, totals = self.sum(values), self.sizes.astype(np.float32)
+        else:
+            sums, totals = self.sum((values.T * weights).T), self.sum(weights)
+        mean: Floats = (sums.T / np.maximum(totals, 1e-9)).T
         return mean
 
     def max(self, values: NDArray[Any], least: float = 0.0) -> Floats:

@@ -82,6 +82,7 @@ class Tokens:
         self.starts, self.ends = np.concatenate(offsets).T
         self.windows = np.repeat(np.arange(len(windows)), list(map(len, offsets)))
         """The number of each token's window."""
+        self._opens_window = np.append(True, self.windows[1:] > self.windows[:-1])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -94,11 +95,14 @@ class Tokens:
     def spans(self, marks: Marks, tags: slice) -> Iterator[tuple[int, int]]:
         """The start and end of all that a tagging gives some chance, and of its likelier core."""
         begin, inside = (marks.chances[:, tags.start + tag] for tag in (BEGIN, INSIDE))
-        opens = (begin > inside) | (np.diff(self.windows, prepend=-1) > 0)
         for least in (_WORTH_A_SPAN, 0.5):
             within = np.flatnonzero(begin + inside > least)
-            is_first = opens[within] | (np.diff(within, prepend=-2) > 1)
-            firsts, lasts = within[is_first], within[np.roll(is_first, -1)]
+            if not len(within):
+                return
+            is_first = (begin[within] > inside[within]) | self._opens_window[within]
+            is_first[0] = True
+            is_first[1:] |= within[1:] > within[:-1] + 1
+            firsts, lasts = within[is_first], within[np.append(is_first[1:], True)]
             short = lasts - firsts < _LONGEST_SPAN
             yield from zip(
                 self.starts[firsts[short]].tolist(), self.ends[lasts[short]].tolist(), strict=True

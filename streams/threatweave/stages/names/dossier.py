@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from threatweave.domain.readings import Floats, Marks
 from threatweave.knowledge import KnownNames, NameHit
 from threatweave.knowledge.known import type_cues
 from threatweave.knowledge.spelling import HAN, name_key
-from threatweave.stages.names.candidates import Candidates, best_opinion, opinion_columns
+from threatweave.stages.names.candidates import Candidates, Opinion, best_opinion, opinion_columns
 from threatweave.text.columns import NAME_TAGS, TARGET_TAGS, TRAITS
 from threatweave.text.groups import log_odds
 from threatweave.text.marks import Tokens
@@ -35,7 +36,7 @@ class Dossier:
         self.gather()
 
     def gather(self) -> None:
-        """Takes in the names of every reader so far."""
+        """Takes in the names of every reader so far. Call it before asking for an opinion."""
         body = self.doc.body
         spans = [(hit.start, hit.end) for hit in self._hits]
         spans += [(name.start, name.end) for name in self._tagged if name.type in THREAT_NAME_TYPES]
@@ -46,13 +47,25 @@ class Dossier:
             if not _CATALOGUE_ID.search(self.text, *whole_words(self.text, *span))
         ]
         self.names = Candidates(self.text, self.tokens, spans)
-        self.scout = self.names.opinion(body.scouted, NAME_TAGS)
-        self.second = self.names.opinion(body.reviewed, NAME_TAGS)
-        self.best = best_opinion(self.scout, self.second)
+
+    @cached_property
+    def scout(self) -> Opinion:
+        return self.names.opinion(self.doc.body.scouted, NAME_TAGS)
+
+    @cached_property
+    def second(self) -> Opinion:
+        return self.names.opinion(self.doc.body.reviewed, NAME_TAGS)
+
+    @cached_property
+    def best(self) -> Opinion:
+        return best_opinion(self.scout, self.second)
+
+    @cached_property
+    def hits(self) -> list[NameHit | None]:
+        """For each place."""
         at = {(hit.start, hit.end): hit for hit in self._hits}
         places = zip(self.names.starts.tolist(), self.names.ends.tolist(), strict=True)
-        self.hits: list[NameHit | None] = list(map(at.get, places))
-        """For each place."""
+        return list(map(at.get, places))
 
     def targets(self) -> Candidates:
         spans = spans_of(self.tokens, [self.doc.body.scouted], TARGET_TAGS)

@@ -35,6 +35,8 @@ def doubtful_windows(
         (names, NAME_TAGS, 1.0),
         (targets, TARGET_TAGS, _WORTH_OF_A_TARGET),
     ):
+        if not len(candidates):
+            continue
         groups, chances = candidates.groups, candidates.opinion(reading.scouted, tags).exact
         belief = (groups.max(chances) + groups.mean(chances)) / 2
         doubt = _WORTH_OF_ANY_NAME + 4 * belief * (1 - belief)

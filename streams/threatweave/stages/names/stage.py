@@ -37,7 +37,7 @@ class NameStage:
             for doc in docs:
                 doc.names = self._unjudged(doc)
             return
-        dossiers = [dossier for dossier in self.dossiers(docs) if len(dossier.names)]
+        dossiers = self.dossiers(docs)
         verdicts = judge(self._models, NAME_JUDGE, [dossier.table() for dossier in dossiers])
         threshold = self._models.bundle.manifest.calibrations[NAME_JUDGE].threshold
         judged = {
@@ -48,17 +48,18 @@ class NameStage:
             doc.names = with_other_names(doc, judged.get(id(doc), []))
 
     def dossiers(self, docs: Sequence[Doc]) -> list[Dossier]:
-        """Of the documents that have any text, after the second look."""
+        """Of the documents that have any candidate, after the second look."""
         dossiers = [Dossier(doc, self._known) for doc in docs if doc.body.scouted]
+        dossiers = [each for each in dossiers if len(each.names)]
         if self._models and SECOND_LOOK in self._models.bundle.models and not self._fast:
-            doubted = [each for each in dossiers if len(each.names)]
             chosen = [
                 (d.doc.body, doubtful_windows(d.doc.body, d.tokens, d.names, d.targets()))
-                for d in doubted
+                for d in dossiers
             ]
             look_again(self._models, chosen)
-            for dossier in doubted:
-                dossier.gather()
+            for dossier, (_, windows) in zip(dossiers, chosen, strict=True):
+                if windows:
+                    dossier.gather()
         return dossiers
 
     def _unjudged(self, doc: Doc) -> list[Finding]:
