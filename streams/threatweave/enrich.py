@@ -24,6 +24,7 @@ from threatweave.stages.attribution.stage import AttributionStage
 from threatweave.stages.base import Stage
 from threatweave.stages.events import events_of
 from threatweave.stages.labels import LabelStage
+from threatweave.stages.names.second_look import SECOND_LOOK
 from threatweave.stages.names.stage import NameStage
 from threatweave.stages.owners.stage import OwnerStage
 from threatweave.stages.reading import ReadingStage
@@ -84,15 +85,19 @@ class Enricher:
     """Finds entities, labels and identities. Make one and keep it: loading takes a moment.
 
     Options are an `EnrichOptions`, or its fields as keywords: `Enricher(triton="localhost:8001")`.
+    With `lazy`, the large model of the second look is verified and loaded only once it is needed.
     """
 
-    def __init__(self, options: EnrichOptions | None = None, **fields: Any) -> None:
+    def __init__(
+        self, options: EnrichOptions | None = None, *, lazy: bool = False, **fields: Any
+    ) -> None:
         self.options = options = EnrichOptions(**{**dict(options or ()), **fields})
         self.models = {"rules": version("threatweave")}
         self._models = None
         if not options.rules_only:
+            deferred = [SECOND_LOOK] if lazy or options.fast else []
             self._models = open_models(
-                options.models, options.triton, options.threads, options.cache_mb
+                options.models, options.triton, options.threads, options.cache_mb, deferred
             )
             self.models |= dict.fromkeys(
                 ("ner", "classifier", "conre"), self._models.bundle.version

@@ -33,6 +33,19 @@ def test_a_changed_file_is_refused_by_name(copy, name):
         Enricher(models=copy)
 
 
+def test_the_second_look_is_verified_before_it_is_used_and_only_then(copy):
+    name, text = "second_look/1/embeddings.bin", "APT28 used X-Agent and Mimikatz against NATO."
+    (copy / name).write_bytes(b"")
+    with pytest.raises(SetupError, match=name):
+        Enricher(models=copy)
+    with Enricher(models=copy, fast=True) as enricher:
+        assert enricher.enrich(text).entities
+    with Enricher(models=copy, lazy=True) as enricher:
+        assert enricher.enrich("It resolves to 8.8.8.8 now.").entities
+        with pytest.raises(SetupError, match=name):
+            enricher.enrich(text)
+
+
 def test_a_newer_format_asks_for_an_upgrade(copy):
     edit_manifest(copy, format=BUNDLE_FORMAT + 1, labels="changed")
     with pytest.raises(SetupError, match="upgrade"):

@@ -93,7 +93,8 @@ def enrich(
             progress.advance(task)
 
     form = form or ("table" if sys.stdout.isatty() else "json")
-    with Enricher(_with_flags(settings.enrich, flags)) as enricher, progress_bar() as progress:
+    options = _with_flags(settings.enrich, flags)
+    with Enricher(options, lazy=True) as enricher, progress_bar() as progress:
         enricher.check()
         with closing(OUTPUT_SINKS[form](settings, progress)) as sink:
             for result in enricher.complete_many(prepared(enricher, progress)):

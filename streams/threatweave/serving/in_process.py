@@ -1,6 +1,7 @@
 """Runs a model repository's own files in this process."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
 from threatweave.serving.bundle import Bundle
@@ -10,9 +11,11 @@ from threatweave.serving.sessions import Session, in_short_runs
 
 
 class InProcessRuntime:
-    def __init__(self, bundle: Bundle, threads: int) -> None:
-        bundle.verify(*bundle.manifest.files)
-        self._sessions = {name: Session(path) for name, path in bundle.models.items()}
+    """The models that are `deferred` are verified and loaded on first use, the others at once."""
+
+    def __init__(self, bundle: Bundle, threads: int, deferred: Collection[str] = ()) -> None:
+        self._bundle, self._loading = bundle, threading.Lock()
+        self._sessions = {name: self._load(name) for name in bundle.models if name not in deferred}
         self._ensembles = bundle.manifest.ensembles
         self._pool = OrderedPool(threads)
 
@@ -21,19 +24,31 @@ class InProcessRuntime:
 
     def answer(self, model: str, request: Tensors) -> Tensors:
         if model not in self._ensembles:
-            return in_short_runs(self._sessions[model], request)
+            return in_short_runs(self._session(model), request)
         return in_short_runs(partial(self._encode, model), request)
 
     def _encode(self, model: str, request: Tensors) -> Tensors:
-        encoded = request | self._sessions[ENCODER](request)
+        encoded = request | self._session(ENCODER)(request)
         return {
             name: tensor
             for head in self._ensembles[model]
-            for name, tensor in self._sessions[head](encoded).items()
+            for name, tensor in self._session(head)(encoded).items()
         }
 
+    def _session(self, model: str) -> Session:
+        if model not in self._sessions:
+            with self._loading:
+                if model not in self._sessions:
+                    self._sessions[model] = self._load(model)
+        return self._sessions[model]
+
+    def _load(self, model: str) -> Session:
+        files = self._bundle.manifest.files
+        self._bundle.verify(*(name for name in files if name.startswith(f"{model}/")))
+        return Session(self._bundle.models[model])
+
     def check(self) -> None:
-        """The files were verified when they were loaded."""
+        """The files are verified when they are loaded."""
 
     def close(self) -> None:
         self._pool.close()

@@ -1,5 +1,6 @@
 """A bundle, with the runtime that serves it."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,14 @@ class Models(NamedTuple):
     runtime: Runtime
 
 
-def open_models(folder: Path, triton: TritonOptions, threads: int | None, cache_mb: int) -> Models:
+def open_models(
+    folder: Path,
+    triton: TritonOptions,
+    threads: int | None,
+    cache_mb: int,
+    deferred: Collection[str] = (),
+) -> Models:
+    """In process, the `deferred` models are loaded on first use."""
     bundle = Bundle(folder)
     runtime: Runtime
     # Each runtime's library takes a while to import, and a process needs only one.
@@ -26,5 +34,5 @@ def open_models(folder: Path, triton: TritonOptions, threads: int | None, cache_
     else:
         from threatweave.serving.in_process import InProcessRuntime
 
-        runtime = InProcessRuntime(bundle, threads or usable_cores())
+        runtime = InProcessRuntime(bundle, threads or usable_cores(), deferred)
     return Models(bundle, CachingRuntime(runtime, cache_mb * 2**20) if cache_mb else runtime)
