@@ -8,6 +8,7 @@ from tests.threats.held_out import ARTICLES, MESSAGES
 from threatweave import Enricher
 from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.domain.unions import Unions
+from threatweave.knowledge import KnownNames
 from threatweave.knowledge.spelling import name_key
 from threatweave.stages.relations.stage import pairs_of
 
@@ -131,3 +132,50 @@ def test_pairs_grow_with_the_names_not_their_square():
     found = pairs.things.is_name.sum()
     assert found > 1000
     assert found <= len(pairs.sources) <= 60 * found
+
+
+def test_results_do_not_depend_on_how_many_pairs_are_measured_at_once(in_process, monkeypatch):
+    def table_and_facts():
+        doc = in_process.prepare(MESSAGES[0])
+        in_process.complete([doc])
+        (pairs,) = pairs_of([doc])
+        facts = sorted((r.type, r.source.value, r.target.value, r.evidence) for r in doc.relations)
+        return len(pairs.parts), pairs.table(known).tolist(), facts
+
+    known = KnownNames()
+    parts, *whole = table_and_facts()
+    monkeypatch.setattr("threatweave.stages.relations.pairs._PAIRS_AT_ONCE", 3)
+    more_parts, *piecemeal = table_and_facts()
+    assert more_parts > parts == 1
+    assert piecemeal == whole
+    assert whole[1]
+
+
+CLAIM = "APT28 used Mimikatz against banks in Poland, and exploited CVE-2023-23397. "
+ODD_TEXTS = {
+    "surrogates": f"\ud800{CLAIM}\udfff{CLAIM}",
+    "letters that grow": f"İİİ ẞ ǅ ﬃ İstanbul. {CLAIM}İZMİR. {CLAIM}",
+    "crlf": f"Summary\r\n\r\n{CLAIM}\r\n{CLAIM}\r\n",
+    "one long sentence": CLAIM.replace(". ", " and ") * 100,
+}
+
+
+@pytest.mark.parametrize("kind", ["report", "page"])
+@pytest.mark.parametrize("text", ODD_TEXTS.values(), ids=ODD_TEXTS)
+def test_odd_text_keeps_names_and_evidence_in_place(in_process, text, kind):
+    result = in_process.enrich(text, kind=kind)
+    (actor,) = (event.entity for event in result.entities if event.entity.type == "threat_actor")
+    assert {result.text[mention.start : mention.end] for mention in actor.mentions} == {"APT28"}
+    assert result.document.relations
+    assert loose_ends([result]) == []
+    for relation in result.document.relations:
+        assert relation.target.value in names_in(result, relation.evidence)
+
+
+@pytest.mark.parametrize(
+    "content", ["", " \n\u3000", "...", f"<body><nav>{CLAIM}</nav><footer>{CLAIM}</footer></body>"]
+)
+def test_a_document_with_no_article_has_no_names(in_process, content):
+    result = in_process.enrich({"content": content, "content_type": "text/html"})
+    assert [e.entity for e in result.entities if e.entity.type in THREAT_NAME_TYPES] == []
+    assert result.document.relations == []

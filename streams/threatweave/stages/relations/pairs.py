@@ -4,21 +4,27 @@ A name is paired with its neighbours in the text, and the few names that the doc
 everything. So the cost is linear in the text.
 """
 
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from threatweave.domain.readings import Floats, Marks
+from threatweave.domain.readings import Floats
 from threatweave.knowledge import KnownNames
-from threatweave.stages.relations.things import TYPES, Things
-from threatweave.text.columns import LINK_WIDTH, LINKS
-from threatweave.text.groups import Groups, log_odds
-from threatweave.text.marks import Indices, link_vectors
+from threatweave.stages.relations.sightings import MentionIndex, Sightings
+from threatweave.stages.relations.things import ACTOR, TYPES, Things
+from threatweave.text.columns import LINKS
+from threatweave.text.marks import Indices
 
 _NEIGHBOURS, _WINDOWS_APART = 24, 2
 _SUBJECTS, _ACTING_SUBJECTS = 3, 2
-_MENTIONS_OF_A_TARGET = 24
-_ACTOR = TYPES.index("threat_actor")
+# A list of names has fifty pairs a name, and a pair takes kilobytes while it is measured.
+_PAIRS_AT_ONCE = 4096
+
+
+def _parts(count: int) -> list[slice]:
+    return [slice(start, start + _PAIRS_AT_ONCE) for start in range(0, count, _PAIRS_AT_ONCE)]
 
 
 def _paired(things: Things) -> tuple[Indices, Indices]:
@@ -29,7 +35,7 @@ def _paired(things: Things) -> tuple[Indices, Indices]:
         earlier, later = owners[:-step][is_near], owners[step:][is_near]
         codes += [earlier * count + later, later * count + earlier]
     ranked = np.argsort(-things.salience(), kind="stable")
-    actors = ranked[things.types[ranked] == _ACTOR]
+    actors = ranked[things.types[ranked] == ACTOR]
     for subject in (*ranked[:_SUBJECTS], *actors[:_ACTING_SUBJECTS]):
         codes += [subject * count + np.arange(count), np.arange(count) * count + subject]
     sources, targets = np.divmod(np.unique(np.concatenate(codes)), count)
@@ -38,107 +44,55 @@ def _paired(things: Things) -> tuple[Indices, Indices]:
 
 
 class Pairs:
-    """A pair is seen through sightings: each mention of its target, with the source's nearest."""
-
     def __init__(self, things: Things) -> None:
-        self.things = things
+        self.things, self._index = things, MentionIndex(things)
         self.sources, self.targets = _paired(things)
-        groups = things.groups
-        by_thing = np.lexsort((-things.weights, groups.owners))
-        sizes = np.minimum(groups.sizes, _MENTIONS_OF_A_TARGET)[self.targets]
-        self.sightings = Groups(np.arange(len(sizes)).repeat(sizes), len(sizes))
-        within = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
-        first_of_thing = np.cumsum(groups.sizes) - groups.sizes
-        self.mentions: Indices = by_thing[first_of_thing[self.targets].repeat(sizes) + within]
-        """The target's mention, for each sighting."""
+        self.parts = _parts(len(self.sources))
 
-        count, sources = len(groups.owners), self.sources.repeat(sizes)
-        codes = np.sort(groups.owners * count + np.arange(count))
-        place = np.searchsorted(codes, sources * count + self.mentions)
-        low, high = first_of_thing[sources], first_of_thing[sources] + groups.sizes[sources] - 1
-        self.nearest = [codes[at.clip(low, high)] % count for at in (place - 1, place)]
-        """The source's mention before it and after it. Where there is none, the other one."""
+    def _sightings(self, pairs: slice | Indices) -> Sightings:
+        return Sightings(self._index, self.sources[pairs], self.targets[pairs])
 
-    def _links(self, marks: Marks | None) -> Floats:
-        """By sighting: the chance of each link from the source, and then of each link to it."""
-        things, chances = self.things, np.zeros((len(self.mentions), 2 * len(LINKS)), np.float32)
-        if marks is None:
-            return chances
-        flat, has_links = link_vectors(marks, things.firsts)
-        outward, inward = flat.reshape(-1, 2, len(LINKS), LINK_WIDTH).swapaxes(0, 1)
-        for nearest in self.nearest:
-            together = things.windows[nearest] == things.windows[self.mentions]
-            rows = np.flatnonzero(together & has_links[nearest] & has_links[self.mentions])
-            source, target = nearest[rows], self.mentions[rows]
-            products = np.hstack(
-                [outward[source] * inward[target], outward[target] * inward[source]]
-            )
-            chances[rows] = np.maximum(chances[rows], (1 + np.tanh(products.sum(axis=2) / 2)) / 2)
-        return chances
-
-    def _closeness(self) -> Floats:
-        """By sighting: how near the source is, before the target and after it, from 0 to 1."""
-        things, columns = self.things, []
-        owners = things.groups.owners
-        names = np.cumsum(things.is_name[owners])
-        actors = np.cumsum(things.types[owners] == _ACTOR)
-        for nearest, side in zip(self.nearest, (1, -1), strict=True):
-            exists = side * (self.mentions - nearest) > 0
-            gaps = [
-                np.abs(places[self.mentions] - places[nearest])
-                for places in (
-                    things.firsts / 8,
-                    things.windows,
-                    names,
-                    actors,
-                    things.lines,
-                    things.sections,
-                )
-            ]
-            columns += [exists & (gaps[1] == 0)] + [exists / (1 + gap) for gap in gaps]
-        return np.column_stack(columns).astype(np.float32)
+    def evidence(self, pairs: Indices) -> Iterator[Indices]:
+        """For each of these pairs, rows of the source's mention and the target's, best first."""
+        for part in _parts(len(pairs)):
+            yield from self._sightings(pairs[part]).as_evidence()
 
     def table(self, known: KnownNames) -> Floats:
         """For the model `relations`, a row for each pair. Bundles depend on the columns."""
-        things, sightings, body = self.things, self.sightings, self.things.doc.body
-        weights, is_reviewed = things.weights[self.mentions], things.second.is_read[self.mentions]
-        scout, closeness = self._links(body.scouted), self._closeness()
-        links = np.where(is_reviewed[:, None] > 0, self._links(body.reviewed), scout)
-        self.strengths = links[:, : len(LINKS)].max(axis=1) + weights * closeness.mean(axis=1)
-        """How well each sighting would serve as evidence."""
-        is_together = np.any(
-            [things.windows[each] == things.windows[self.mentions] for each in self.nearest], axis=0
-        )
-        best, nearest = sightings.max(links), sightings.max(closeness * weights[:, None])
-        own = np.hstack([best[:, : len(LINKS)], nearest[:, 1:3]])
+        return np.concatenate(list(self.tables(known)))
+
+    def tables(self, known: KnownNames) -> Iterator[Floats]:
+        """The rows of `table`, for each of `parts` in turn."""
+        things = self.things
+        # Most documents have one part, which is then measured once.
+        sightings = lru_cache(maxsize=1)(lambda number: self._sightings(self.parts[number]))
+        # The best of all who compete for a target, and of all that a source has.
+        of_target = np.zeros((len(things.keys), len(LINKS) + 2), np.float32)
+        of_source = np.zeros((len(things.keys), 2 * len(LINKS)), np.float32)
+        for number, part in enumerate(self.parts):
+            seen = sightings(number)
+            own = np.hstack([seen.best_links[:, : len(LINKS)], seen.best_closeness[:, 1:3]])
+            np.maximum.at(of_target, self.targets[part], own)
+            np.maximum.at(of_source, self.sources[part], seen.best_links)
         refs = [
             set(known.refs(*key)) if is_name else set()
             for key, is_name in zip(things.keys, things.is_name, strict=True)
         ]
-        facts = things.table()
+        facts, target_facts = things.table(), things.target_table()
         of_document = [
             np.log(len(things.tokens)),
             *np.log1p(np.bincount(things.types, minlength=len(TYPES))),
         ]
-        columns: list[Any] = [
-            best,
-            log_odds(best),
-            np.log1p(sightings.sum(links)),
-            log_odds(sightings.max(scout)),
-            sightings.max(is_reviewed * is_together),
-            sightings.max(closeness),
-            sightings.mean(closeness, weights),
-            nearest,
-            # The best of all who compete for this target, and of all that this source has.
-            Groups(self.targets, len(facts)).max(own)[self.targets],
-            Groups(self.sources, len(facts)).max(best)[self.sources],
-            facts[self.sources],
-            facts[self.targets],
-            things.target_table()[self.targets],
-            [
-                not refs[a].isdisjoint(refs[b])
-                for a, b in zip(self.sources, self.targets, strict=True)
-            ],
-            np.tile(of_document, (len(self.sources), 1)),
-        ]
-        return np.column_stack(columns).astype(np.float32)
+        for number, part in enumerate(self.parts):
+            sources, targets = self.sources[part], self.targets[part]
+            columns: list[Any] = [
+                *sightings(number).columns(),
+                of_target[targets],
+                of_source[sources],
+                facts[sources],
+                facts[targets],
+                target_facts[targets],
+                [not refs[a].isdisjoint(refs[b]) for a, b in zip(sources, targets, strict=True)],
+                np.tile(of_document, (len(sources), 1)),
+            ]
+            yield np.column_stack(columns).astype(np.float32)

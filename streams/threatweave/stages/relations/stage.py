@@ -18,6 +18,7 @@ from threatweave.stages.relations.pairs import Pairs
 from threatweave.stages.relations.targets import TargetEntities
 from threatweave.stages.relations.things import Things
 from threatweave.text.columns import TARGET_TYPES
+from threatweave.text.marks import Indices
 
 RELATION_JUDGE = "relations"
 _SOFTWARE = ("malware", "tool")
@@ -41,10 +42,11 @@ class RelationStage:
 
     def __call__(self, docs: Sequence[Doc]) -> None:
         paired = list(pairs_of(docs))
-        tables = [pairs.table(self._known) for pairs in paired]
+        tables = (table for pairs in paired for table in pairs.tables(self._known))
+        answers = iter(judge(self._models, RELATION_JUDGE, tables))
         threshold = self._models.bundle.manifest.calibrations[RELATION_JUDGE].threshold
-        for pairs, chances in zip(paired, judge(self._models, RELATION_JUDGE, tables), strict=True):
-            settle_relations(pairs, chances, threshold)
+        for pairs in paired:
+            settle_relations(pairs, np.concatenate([next(answers) for _ in pairs.parts]), threshold)
 
 
 def pairs_of(docs: Sequence[Doc]) -> Iterator[Pairs]:
@@ -64,7 +66,9 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
         for pair, kind in np.argwhere(chances >= threshold).tolist()
     )
     targets, stated = TargetEntities(things), set[tuple[int, str, int]]()
-    sightings = np.split(np.arange(len(pairs.mentions)), np.cumsum(pairs.sightings.sizes))
+    sightings = pairs.evidence(np.array([pair for _, _, pair, _ in passed], np.intp))
+    # A sentence that ends in a hidden value ends where the value does.
+    value_ends = {finding.start + 1: finding.end for finding in doc.findings}
     better_known: dict[int, int] = {}
 
     def main_name(thing: int) -> int:
@@ -74,14 +78,16 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
 
     doc.relations = []
     # Aliases come first, so that the other relations can be stated once, of the main name.
-    for _, doubt, pair, kind in passed:
+    for (_, doubt, pair, kind), seen in zip(passed, sightings, strict=True):
         ends = int(pairs.sources[pair]), int(pairs.targets[pair])
         fact = source, _, target = main_name(ends[0]), kind, main_name(ends[1])
         if not _fits(things, source, kind, target):
             source, target = ends
         if fact[0] == fact[2] or fact in stated or not _fits(things, source, kind, target):
             continue
-        evidence = _evidence(pairs, sightings[pair])
+        evidence = [
+            Span(span.start, value_ends.get(span.end, span.end)) for span in _evidence(things, seen)
+        ]
         if not (evidence and targets.admit(target, evidence)):
             continue
         stated.add(fact)
@@ -107,14 +113,11 @@ def _fits(things: Things, source: int, kind: RelationType, target: int) -> bool:
     return things.keys[target][0] in TARGETS_BY_RELATION[kind]
 
 
-def _evidence(pairs: Pairs, sightings: Sequence[int]) -> list[Span]:
+def _evidence(things: Things, sightings: Indices) -> list[Span]:
     """The best sentences, or none if the best denies it. Where no sentence holds both, two do."""
-    things, body = pairs.things, pairs.things.doc.body
+    body = things.doc.body
     windows: list[int] = []
-    for sighting in sorted(sightings, key=lambda each: -pairs.strengths[each]):
-        target = pairs.mentions[sighting]
-        nearest = (each[sighting] for each in pairs.nearest)
-        source = min(nearest, key=lambda m: things.windows[m] != things.windows[target])
+    for source, target in sightings.tolist():
         ends = [things.windows[source], things.windows[target]]
         span = body.windows[ends[1]].span
         later = things.mentions[max(source, target) if ends[0] == ends[1] else target]
@@ -123,7 +126,4 @@ def _evidence(pairs: Pairs, sightings: Sequence[int]) -> list[Span]:
                 return []
         elif not windows or ends[0] == ends[1]:
             windows += reversed(ends)
-    # A sentence that ends in a hidden value ends where the value does.
-    value_ends = {f.start + 1: f.end for f in things.doc.findings}
-    spans = (body.windows[window].span for window in list(dict.fromkeys(windows))[:_MOST_EVIDENCE])
-    return [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]
+    return [body.windows[window].span for window in list(dict.fromkeys(windows))[:_MOST_EVIDENCE]]

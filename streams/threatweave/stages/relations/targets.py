@@ -1,7 +1,9 @@
 """Makes entities of the places, sectors and victims that relations lead to."""
 
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -10,6 +12,17 @@ from threatweave.domain.entities import THREAT_NAME_TYPES, THREAT_TYPES, Finding
 from threatweave.stages.names.merging import Taken
 from threatweave.stages.relations.things import Things
 from threatweave.text.columns import TARGET_TYPES
+
+_START = attrgetter("start")
+
+
+def _first_shown(mentions: Sequence[Finding], evidence: Sequence[Span]) -> list[Finding]:
+    """The first mention that starts in the evidence, if any. `mentions` are by start."""
+    for span in sorted(evidence, key=_START):
+        place = bisect_left(mentions, span.start, key=_START)
+        if place < len(mentions) and mentions[place].start < span.end:
+            return [mentions[place]]
+    return []
 
 
 class TargetEntities:
@@ -30,10 +43,6 @@ class TargetEntities:
         """False if the thing can be no entity, since its words are another's."""
         if thing not in self._mentions:
             return True
-
-        def is_shown(mention: Finding) -> bool:
-            return any(span.start <= mention.start < span.end for span in evidence)
-
         own = self._mentions[thing]
         if thing not in self._admitted:
             self._admitted[thing] = self._taken.keep_free(
@@ -42,8 +51,9 @@ class TargetEntities:
                 if (name := self._tagged.get(mention.start)) and name.type == mention.type
             )
         admitted = self._admitted[thing]
-        if not any(map(is_shown, admitted)):
-            admitted += self._taken.keep_free(list(filter(is_shown, own))[:1])
+        if not _first_shown(admitted, evidence):
+            for mention in self._taken.keep_free(_first_shown(own, evidence)):
+                insort(admitted, mention, key=_START)
         return bool(admitted)
 
     def among(self, names: Sequence[Finding]) -> list[Finding]:

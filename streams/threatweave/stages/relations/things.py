@@ -1,12 +1,13 @@
 """The things of a document that a relation may join, and their mentions."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from threatweave.domain.doc import Doc
-from threatweave.domain.entities import THREAT_NAME_TYPES, Finding
+from threatweave.domain.entities import THREAT_NAME_TYPES, Finding, Ref
 from threatweave.domain.readings import Floats
 from threatweave.knowledge.places import place_refs
 from threatweave.knowledge.spelling import name_key
@@ -22,6 +23,7 @@ from threatweave.text.groups import Groups
 from threatweave.text.marks import Tokens
 
 TYPES = (*THREAT_NAME_TYPES, *TARGET_TYPES, "cve")
+ACTOR = TYPES.index("threat_actor")
 _TARGET_TRAITS = [TRAITS.index(each) for each in TARGET_TYPES]
 _LEAST_CHANCE_OF_A_TARGET = 0.08
 _LINE = re.compile(r"\S.*")
@@ -77,14 +79,13 @@ class Things:
             for place in np.flatnonzero(groups.ranks(best.exact) == 0)
         }
         # "Poland" and "Polish" are one target. It goes by its proper name, if the text has that.
-        places = {
-            o: place_refs(value)
-            for o, value in values.items()
-            if TARGET_TYPES[types[o]] == "location"
-        }
-        for owner in (named := [owner for owner, refs in places.items() if refs]):
-            same = [values[other] for other in named if places[other] == places[owner]]
-            values[owner] = places[owner][0].name if places[owner][0].name in same else same[0]
+        same_place: dict[Ref, list[int]] = defaultdict(list)
+        for owner, value in values.items():
+            for ref in place_refs(value) if TARGET_TYPES[types[owner]] == "location" else ():
+                same_place[ref].append(owner)
+        for ref, same in same_place.items():
+            spellings = [values[owner] for owner in same]
+            values |= dict.fromkeys(same, ref.name if ref.name in spellings else spellings[0])
         is_likely = groups.max(best.exact)[owners] >= _LEAST_CHANCE_OF_A_TARGET
         for place in np.flatnonzero(is_likely & (best.within >= _LEAST_CHANCE_OF_A_TARGET)):
             owner, span = owners[place], (int(found.starts[place]), int(found.ends[place]))
