@@ -230,6 +230,21 @@ def test_a_hash_broken_in_a_cell_is_whole(heading, cell, text):
 
 
 @pytest.mark.parametrize(
+    ("opening", "cell"),
+    [
+        ("<h3>SHA-256 hashes</h3><table>", MD5 * 2),
+        ("<table><caption>Samples (SHA256)</caption>", MD5 * 2),
+        ("<h3>SHA-256 hashes</h3><table><tr><th>File<th>MD5", f"{MD5} {MD5}"),
+        ("<p>See the SHA-256 list.</p><h3>Samples</h3><table>", f"{MD5} {MD5}"),
+    ],
+    ids=range(4),
+)
+def test_a_title_names_the_hashes_of_a_table_whose_columns_do_not(opening, cell):
+    rows = f"<tr><td>a.exe<td>{MD5}<br>{MD5}" * 2
+    assert parse_html(f"{opening}{rows}</table>").text.endswith(f"a.exe\t{cell}")
+
+
+@pytest.mark.parametrize(
     "head",
     [
         "<title>A loader</title><meta property=article:published_time content=2021-03-14>",

@@ -18,6 +18,8 @@ _DELIMITERS = {
 _QUOTED_CELL = re.compile(r' ?"[^"\n]{0,1000}+"')
 _PADDING = " \r\"'`*"
 _RULE = re.compile(r"[=+|:│─┼ \t]*+-[-=+|:│─┼ \t\r]*+")
+# Markdown asks for only one dash a column. The match ends where the last rule starts.
+_UP_TO_RULE = re.compile(r"(?s).*\n(?=[|: \t]*+-[-|:+ \t\r]*+\n)")
 _TABLE_REACH = 20_000
 
 
@@ -79,8 +81,8 @@ def column_heading(text: str, position: int) -> str:
     if "|" not in row:
         return ""
     above = before(text, position - len(row), _TABLE_REACH)
-    rule = above.rfind("\n", 0, max(above.rfind("---"), 0))
-    if rule < 0 or not is_rule(above, rule + 1) or "\n\n" in above[rule:]:
+    head = _UP_TO_RULE.match(above)
+    if not head or "\n\n" in above[head.end() :]:
         return ""
-    headings = above[:rule].rpartition("\n")[2].split("|")
+    headings = head[0][:-1].rpartition("\n")[2].split("|")
     return headings[row.count("|")] if row.count("|") < len(headings) else ""

@@ -41,6 +41,8 @@ class _Table:
     """For each column, the last row that a cell above reaches into."""
     hash_lengths: dict[int, frozenset[int]] = field(default_factory=dict)
     """For each column, of the kinds of hash that were last named in it."""
+    titled_lengths: frozenset[int] = frozenset()
+    """Of those that its caption, or the line above it, names."""
 
 
 @dataclass(slots=True)
@@ -127,8 +129,11 @@ class Layout:
         if tag == "table":
             self._tables.append(_Table())
         elif tag == "tr":
-            self._tables[-1].rows += 1
-            self._rows.append(_Row(self._tables[-1]))
+            table = self._tables[-1]
+            if not table.rows:
+                table.titled_lengths = named_lengths(self._tail().rpartition("\n")[2])
+            table.rows += 1
+            self._rows.append(_Row(table))
 
     def place_cell(self, *, is_heading: bool, columns: int, rows: int) -> None:
         if not self._rows:
@@ -192,8 +197,10 @@ class Layout:
 
     def _is_in_hash(self, row: _Row, words: str) -> bool:
         named = row.table.hash_lengths.get(row.column) or row.hash_lengths
-        before = "".join(part[-130:] for part in self._parts[-_HASH_PARTS:])
-        return continues_hash(before, words, named)
+        return continues_hash(self._tail(), words, named or row.table.titled_lengths)
+
+    def _tail(self) -> str:
+        return "".join(part[-130:] for part in self._parts[-_HASH_PARTS:])
 
     def _finish_row(self, row: _Row) -> None:
         """Only now is it known whether the row is data. Swaps keep their length, so spans hold."""

@@ -33,6 +33,8 @@ _NEXT_PIECE = re.compile(
 _ALGORITHM = re.compile(r"(?i)md5|sha-?(?:1|256|512)")
 _EARLIER_VALUE = re.compile(r"[0-9a-fA-F]{16,}|\n\n(?=.*\S)")
 _MOST_PIECES = 5
+# A line of a multipart body: dashes, the boundary, and then a part's header or the closing dashes.
+_MIME_BOUNDARY = re.compile(r"(?<=--)\w++(?:--(?!\S)|\s++(?i:content-(?:disposition|type):))")
 _WORDS = lexicon("value_contexts")
 _KEY_WORD = re.compile(any_of(_WORDS["key"]))
 _NOT_PGP = re.compile(any_of(_WORDS["not_pgp"]))
@@ -110,6 +112,8 @@ def _read_wrapped(text: str, start: int, end: int, is_whole: bool) -> Hit | None
 
 def _read_run(source: Refanged, match: re.Match[str]) -> list[Hit]:
     start, end = match.span()
+    if _MIME_BOUNDARY.match(source.text, start):
+        return []
     found = _identify(match[0])
     if wrapped := _read_wrapped(source.text, start, end, found is not None):
         return [wrapped]
