@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import groupby
 
 from threatweave.lexicons import lexicon
 
@@ -11,13 +12,21 @@ _LETTER = "[a-z\u0430-\u044f]"
 
 def alternatives(name: str, subject: str = "attribution") -> str:
     """Each entry as a whole word. A final * stands for any ending."""
-    entries = []
-    for entry in lexicon(subject)[name]:
-        stem = entry.removesuffix("*")
-        start = f"(?<!{_LETTER})" if re.match(_LETTER, stem) else ""
-        end = f"(?!{_LETTER})" if re.match(_LETTER, entry[-1]) else ""
-        entries.append(start + re.escape(stem) + end)
-    return "|".join(entries)
+    runs = []
+    # Neighbours share the test for a word's start, which `re` would repeat for each of them.
+    for is_spaced, entries in groupby(lexicon(subject)[name], _starts_with_letter):
+        start = f"(?<!{_LETTER})" if is_spaced else ""
+        runs.append(f"{start}(?:{'|'.join(map(_with_its_end, entries))})")
+    return "|".join(runs)
+
+
+def _starts_with_letter(text: str) -> bool:
+    return re.match(_LETTER, text) is not None
+
+
+def _with_its_end(entry: str) -> str:
+    end = f"(?!{_LETTER})" if _starts_with_letter(entry[-1]) else ""
+    return re.escape(entry.removesuffix("*")) + end
 
 
 @cache
