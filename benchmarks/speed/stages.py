@@ -35,7 +35,7 @@ STAGES = {
     "Decoding names": ("/stages/reading.py",),
     "Judging names": ("/stages/names/",),
     "Relations": ("/stages/relations/",),
-    "Labels": ("/stages/labels.py",),
+    "Labels": ("/stages/labels.py", "/stages/conduct.py"),
 }
 SAMPLE_SECONDS = 0.001
 POSTS_PER_BATCH = 256

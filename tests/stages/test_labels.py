@@ -88,9 +88,3 @@ def test_a_text_with_no_sentence_has_no_label():
     body.conduct_logits = np.empty((0, 2), np.float32)
     manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations={}, files={})
     assert LabelStage(manifest).labels(body, body, []) == []
-
-
-def test_a_long_text_off_the_subject_keeps_only_written_ids(in_process):
-    page = "The coach deleted the logs and scheduled a task to run every morning.\n" * 8
-    found = in_process.enrich(f"{page}See T1574.").document.labels
-    assert [label.id for label in found] == ["T1574"]

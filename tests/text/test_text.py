@@ -1,9 +1,6 @@
 import pytest
 
-from threatweave.domain.documents import Document
 from threatweave.domain.entities import Finding
-from threatweave.ingest.text import open_doc
-from threatweave.stages.subject import is_about_security
 from threatweave.text.placeholders import PLACEHOLDER_WORDS, hide_values, without_markup
 from threatweave.text.sentences import split_sentences
 from threatweave.text.words import whole_words
@@ -63,18 +60,3 @@ def test_markup_is_blanked_in_place(text, read):
 def test_a_name_takes_whole_latin_words_but_no_chinese_neighbours():
     text = "使用PlugX木马"
     assert whole_words(text, 3, 5) == (2, 7)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("The Backdoor wakes at noon.", True),
-        ("疑似APT组织所为", True),
-        ("Новый троян", True),
-        ("周末去钓鱼，注意安全。", False),
-        ("A chapter on rates and adaptation.", False),
-        ("One hacked account. " + "The match went on. " * 400, False),
-    ],
-)
-def test_subject(text, expected):
-    assert is_about_security(open_doc(Document(id="a", kind="report", content=text))) is expected

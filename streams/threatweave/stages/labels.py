@@ -14,7 +14,6 @@ from threatweave.domain.readings import Floats, Reading
 from threatweave.knowledge.catalogue import techniques
 from threatweave.serving.bundle import LabelInfo, Manifest
 from threatweave.stages.conduct import SUBJECT, best_share, doubts, subject_logit
-from threatweave.stages.subject import is_about_security
 
 MAX_EVIDENCE = 5
 # A user's own labels may be about anything.
@@ -24,10 +23,6 @@ _SUREST_GUESS = 0.999
 _TOKENS_TO_TELL = 4
 _SENTENCES_OF_A_LONG_TEXT = 8
 LENGTHS = ("short", "long")
-_OFF_SUBJECT_FLOORS = {
-    "short": {"attack": 0.7, "topic": 0.5},
-    "long": {"attack": 1.0, "topic": 1.0},
-}
 
 
 def length_of(reading: Reading) -> str:
@@ -67,8 +62,7 @@ class LabelStage:
 
     def __call__(self, docs: Sequence[Doc]) -> None:
         for doc in docs:
-            labels = self.labels(doc.body, doc.title, doc.findings)
-            doc.labels = labels if is_about_security(doc) else _off_subject(labels, doc.body)
+            doc.labels = self.labels(doc.body, doc.title, doc.findings)
 
     def _sentence_logits(self, reading: Reading) -> Floats:
         lost = np.where(_tells(reading), doubts(reading), np.inf)
@@ -129,12 +123,6 @@ class LabelStage:
                 add("attack", finding.value, 1.0, [Span(finding.start, finding.end)])
         found = sorted(scores.keys() & self._ranked.keys(), key=lambda key: self._ranked[key][0])
         return [_label(self._ranked[key][1], scores[key], evidence[key]) for key in found]
-
-
-def _off_subject(labels: Sequence[Label], body: Reading) -> list[Label]:
-    """Those that stay in a text with too few security words. A short one may simply lack them."""
-    floors = _OFF_SUBJECT_FLOORS[length_of(body)]
-    return [label for label in labels if label.score >= floors.get(label.scheme, 0)]
 
 
 def _label(info: LabelInfo, score: float, evidence: list[Span]) -> Label:
