@@ -23,7 +23,8 @@ from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.graphs import trace
 from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import copy_weights, publish, seal, write_model
-from threatweave_training.threats.hearings import Case, NameHearing, RelationHearing, short_post
+from threatweave_training.threats.cuttings import digests, short_post
+from threatweave_training.threats.hearings import Case, NameHearing, RelationHearing
 from threatweave_training.threats.judges import Judge
 from threatweave_training.threats.material import read_docs
 from threatweave_training.threats.run import ThreatsRun
@@ -72,7 +73,7 @@ def _cases(articles: Sequence[Article], models: Models) -> list[Case]:
 
 
 def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[Case]]:
-    """The judges' articles, short posts cut from them, and the dev articles."""
+    """The judges' articles and digests, the short posts, and the dev articles."""
     path = run.folder / "cases.pickle"
     if not path.exists():
         train, dev = (labelled_articles(split, run.data_dir) for split in ("train", "dev"))
@@ -80,12 +81,9 @@ def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[
         with run.console.status("Reading the judges' articles"):
             cases, rng = _cases(train, models), random.Random(run.recipe.schedule.seed)
             docs = {doc.reference.id: doc for doc, _ in cases}
-            posts = [
-                post
-                for article in train
-                if article.labels.id in docs
-                for post in short_post(article, docs[article.labels.id], rng)
-            ]
+            stories = [(each, docs[each.labels.id]) for each in train if each.labels.id in docs]
+            posts = [post for story in stories for post in short_post(*story, rng)]
+            cases += _cases(list(digests(stories, rng)), models)
             path.write_bytes(pickle.dumps((cases, _cases(posts, models), _cases(dev, models))))
     heard: tuple[list[Case], list[Case], list[Case]] = pickle.loads(path.read_bytes())
     return heard

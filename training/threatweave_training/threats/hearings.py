@@ -1,12 +1,10 @@
 """Fits both judges to what the exported readers say of articles that they have not learned from."""
 
 import copy
-import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import THREAT_NAME_TYPES
@@ -17,7 +15,6 @@ from threatweave.stages.names.dossier import Dossier
 from threatweave.stages.names.stage import accepted_names, with_other_names
 from threatweave.stages.relations.pairs import Pairs
 from threatweave.stages.relations.stage import TARGETS_BY_RELATION, pairs_of, settle_relations
-from threatweave_training.datasets.articles import Article
 from threatweave_training.recipe import Schedule
 from threatweave_training.scores import Counts
 from threatweave_training.threats.judges import Judge, fit_judge
@@ -25,7 +22,6 @@ from threatweave_training.threats.recipe import JudgeRecipe
 from threatweave_training.threats.scoring import AnswerKey
 
 _THRESHOLDS = np.arange(0.3, 0.76, 0.05).round(2).tolist()
-_POST_CHARACTERS = range(60, 400)
 
 
 class Case(NamedTuple):
@@ -39,17 +35,6 @@ class Case(NamedTuple):
         doc.body = copy.copy(doc.body)
         doc.body.reviewed = None
         return Case(doc, self.key)
-
-
-def short_post(article: Article, doc: Doc, rng: random.Random) -> Iterator[Article]:
-    """One line of the article as a document of its own, since many inputs are that short."""
-    lines = [" ".join(line.split()) for line in doc.body.text.splitlines()]
-    named = [form for name in article.labels.names for form in name.forms]
-    lines = [line for line in lines if len(line) in _POST_CHARACTERS and line.isprintable()]
-    if lines := [line for line in lines if any(form in line for form in named)] or lines:
-        line = rng.choice(lines)
-        names = tuple(n for n in article.labels.names if any(form in line for form in n.forms))
-        yield Article({"content": line}, replace(article.labels, names=names), article.part)
 
 
 def _as_answer(holds: bool | None) -> float:

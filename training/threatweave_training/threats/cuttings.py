@@ -1,0 +1,51 @@
+"""Other kinds of document, cut from the labelled articles, so that the judges meet those too."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from threatweave.domain.doc import Doc
+from threatweave.text.placeholders import without
+from threatweave_training.datasets.articles import Article, ArticleLabels
+
+_POST_CHARACTERS = range(60, 400)
+_LEAD_BYTES = (500, 1500)
+_STORIES = 3
+
+
+def short_post(article: Article, doc: Doc, rng: random.Random) -> Iterator[Article]:
+    """One line of the article as a document of its own, since many inputs are that short."""
+    lines = [" ".join(line.split()) for line in doc.body.text.splitlines()]
+    named = [form for name in article.labels.names for form in name.forms]
+    lines = [line for line in lines if len(line) in _POST_CHARACTERS and line.isprintable()]
+    if lines := [line for line in lines if any(form in line for form in named)] or lines:
+        line = rng.choice(lines)
+        names = tuple(n for n in article.labels.names if any(form in line for form in n.forms))
+        yield Article({"content": line}, replace(article.labels, names=names), article.part)
+
+
+def digests(stories: Sequence[tuple[Article, Doc]], rng: random.Random) -> Iterator[Article]:
+    """The leads of a few unrelated articles in a row. No relation joins one story to the next."""
+    told = [(article, doc) for article, doc in stories if article.labels.relations]
+    rng.shuffle(told)
+    for first in range(0, len(told), _STORIES):
+        chosen = told[first : first + _STORIES]
+        text = "\n\n".join(_lead(doc, rng.randint(*_LEAD_BYTES)) for _, doc in chosen)
+        labels = ArticleLabels(
+            id="",
+            language="",
+            names=tuple(name for article, _ in chosen for name in article.labels.names),
+            relations=tuple(each for article, _ in chosen for each in article.labels.relations),
+        )
+        yield Article({"content": text, "content_type": "text/markdown"}, labels, "")
+
+
+def _lead(doc: Doc, size: int) -> str:
+    """The first lines of prose, after the title and whatever stands around it."""
+    lines: list[str] = []
+    for line in without(doc.text, doc.asides).splitlines():
+        if size > 0 and len(line.strip().encode()) > 150 and "![" not in line:
+            lines.append(line.strip())
+            size -= len(lines[-1].encode())
+    return "\n\n".join(lines) or doc.text[:size]
