@@ -104,7 +104,7 @@ def fit_judges(
     run.console.log(f"Names on dev: {held_out.decide(judge, names.threshold)}")
     _export(draft, NAME_JUDGE, judge)
 
-    judge = RelationHearing(articles, known).fit(recipe.relations, schedule)
+    judge = RelationHearing([*articles, *posts], known).fit(recipe.relations, schedule)
     hearing = RelationHearing(dev, known)
     relations = hearing.calibration(judge, recipe.relations)
     run.console.log(f"Relations on dev: {hearing.decide(judge, relations.threshold)}")

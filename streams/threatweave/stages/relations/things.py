@@ -63,7 +63,8 @@ class Things:
         self.scout = opinion_of(body.scouted, TARGET_TAGS, self.firsts, stops)
         self.second = opinion_of(body.reviewed, TARGET_TAGS, self.firsts, stops)
         self.best = best_opinion(self.scout, self.second)
-        self.weights = np.where(self.is_name[owners], 1, self.best.exact + 0.02)
+        is_target = np.isin(self.types, [TYPES.index(each) for each in TARGET_TYPES])
+        self.weights = np.where(is_target[owners], self.best.exact + 0.02, 1)
         """How much each mention says of its thing."""
 
     def _targets(self) -> Iterator[Finding]:
