@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 4 --dist loadfile
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test kafka test-containers lint install
+.PHONY: demo models test kafka test-containers lint install
 
 demo: .venv/.serving
 	$(BIN)/threatweave demo
@@ -40,6 +40,16 @@ lint: .venv/.testing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rebuilds model_repo from the pinned corpora, which it fetches into DATA. It resumes where it stopped.
+DATA ?= corpora
+TRAIN := $(BIN)/threatweave-train
+models: .venv/.testing
+	$(TRAIN) train baseline-bert-zh --run runs/bert-zh --out runs/bert-zh/models --data-dir $(DATA)
+	$(TRAIN) train shipped --run runs/shipped --out runs/1-encoder --data-dir $(DATA)
+	$(TRAIN) threats train --models runs/1-encoder --run runs/threats --out runs/2-threats --data-dir $(DATA)
+	$(TRAIN) techniques --models runs/2-threats --out runs/3-techniques --data-dir $(DATA)
+	$(TRAIN) indicators train --models runs/3-techniques --out model_repo --data-dir $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

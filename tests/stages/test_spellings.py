@@ -47,9 +47,14 @@ def test_other_names_stay_apart(spellings):
     assert values(*spellings) == list(spellings)
 
 
+def test_a_group_is_not_the_malware_that_bears_its_name():
+    names = [Finding("threat_actor", "Kite", 0, 4), Finding("malware", "Kite RAT", 10, 18)]
+    assert with_one_spelling(names) == names
+
+
 def test_a_name_has_one_type_and_its_best_confidence():
     names = [
-        Finding("threat_actor", "Kite gang", 0, 9, "model", 0.9),
+        Finding("tool", "Kite RAT", 0, 8, "model", 0.9),
         *(Finding("malware", "Kite", start, start + 4, "model", 0.6) for start in (10, 20)),
     ]
     merged = {(name.type, name.value, name.confidence) for name in with_one_spelling(names)}

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from tests.features.test_tags import path_score
+from tests.text.test_tags import path_score
 from transformers import AutoModel, AutoTokenizer
 
 from tests.training import tiny

@@ -41,7 +41,7 @@ def shrunk(paper, folder):
         r"vocabulary_size = .*": "vocabulary_size = 300" if PAPERS[paper] == "encoder" else "",
         r"batch_tokens = .*": "batch_tokens = 32",
         r"head_learning_rate = .*": "head_learning_rate = 2e-2",
-        r"passes = \d+": "passes = 400" if "albert" in paper else "passes = 80",
+        r"passes = \d+": "passes = 800" if "albert" in paper else "passes = 80",
         r"width = 128": "width = 16",
     }.items():
         recipe = re.sub(old, new, recipe)

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from tests.features.test_tags import path_score
+from tests.text.test_tags import path_score
 
 from tests.training import tiny
 from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_TYPES
@@ -117,15 +117,17 @@ def test_the_shipped_recipe_describes_the_shipped_bundle():
 
 
 def test_shipped_products_are_int8_with_fixed_scales_and_cannot_saturate():
-    for path in Bundle(SHIPPED_REPOSITORY).models.values():
+    in_fp32 = set()
+    for name, path in Bundle(SHIPPED_REPOSITORY).models.items():
         graph = onnx.load(path).graph
         constants = {tensor.name: tensor for tensor in graph.initializer}
         products = [node for node in graph.node if node.op_type == "MatMulIntegerToFloat"]
-        assert products
+        in_fp32 |= set() if products else {name}
         for node in products:
             weights = onnx.numpy_helper.to_array(constants[node.input[1]]).astype(int)
             assert node.input[2] in constants
             assert 2 * 255 * abs(weights).max() < 2**15
+    assert in_fp32 == {"names", "relations", "indicators"}
 
 
 def test_a_product_that_int8_would_ruin_stays_in_fp32():

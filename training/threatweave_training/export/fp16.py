@@ -42,6 +42,8 @@ def write_fp16(source: Path, target: Path) -> None:
     for name, path in bundle.models.items():
         model = dequantize(onnx.load(path))
         if name in (ENCODER, SECOND_LOOK):
-            model = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
+            model = convert_float_to_float16(
+                model, keep_io_types=True, disable_shape_infer=True, op_block_list=[]
+            )
         write_model(target, name, model)
     seal(target, bundle.manifest, gpu=True)

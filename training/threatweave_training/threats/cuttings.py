@@ -12,6 +12,8 @@ from threatweave_training.datasets.articles import Article, ArticleLabels
 _POST_CHARACTERS = range(60, 400)
 _LEAD_BYTES = (500, 1500)
 _STORIES = 3
+# With more, the judge loses relations that reach across the paragraphs of one story.
+_SHARE_IN_DIGESTS = 0.3
 
 
 def short_post(article: Article, doc: Doc, rng: random.Random) -> Iterator[Article]:
@@ -29,7 +31,7 @@ def digests(stories: Sequence[tuple[Article, Doc]], rng: random.Random) -> Itera
     """The leads of a few unrelated articles in a row. No relation joins one story to the next."""
     told = [(article, doc) for article, doc in stories if article.labels.relations]
     rng.shuffle(told)
-    for first in range(0, len(told), _STORIES):
+    for first in range(0, int(_SHARE_IN_DIGESTS * len(told)), _STORIES):
         chosen = told[first : first + _STORIES]
         text = "\n\n".join(_lead(doc, rng.randint(*_LEAD_BYTES)) for _, doc in chosen)
         labels = ArticleLabels(

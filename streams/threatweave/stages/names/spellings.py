@@ -20,7 +20,8 @@ def with_one_spelling(names: Sequence[Finding]) -> list[Finding]:
     leaders = _leaders(counts)
     mentions = defaultdict(list)
     for name in names:
-        mentions[leaders[name.value]].append(name)
+        # The group `Konni` is not its `Konni RAT`.
+        mentions[leaders[name.value], name.type == "threat_actor"].append(name)
     merged = []
     for same in mentions.values():
         # Headings shout, and a sentence's first word says nothing of a name's own case.

@@ -95,7 +95,12 @@ def accepted_names(dossier: Dossier, answers: Floats, threshold: float) -> list[
     chances = answers[:, 0] * np.where(is_software, software, answers[:, 1:].max(axis=1))
     is_mention = (best.within >= _LEAST_CHANCE_OF_A_MENTION) | (groups.ranks(best.exact) == 0)
     is_mention |= groups.mean(best.within)[owners] >= _PLAINLY_A_NAME
-    places = np.flatnonzero(is_mention & (chances[owners] >= threshold))
+    is_mention &= chances[owners] >= threshold
+    is_known = np.array([bool(hit and not hit.ambiguous) for hit in dossier.hits])
+    # Where both `Emotet` and `Emotet C2` pass as software, the knowledge base knows the bounds.
+    known_starts = names.starts[is_mention & is_known & is_software[owners]]
+    is_too_long = is_software[owners] & ~is_known & np.isin(names.starts, known_starts)
+    places = np.flatnonzero(is_mention & ~is_too_long)
     merit = chances[owners] + best.exact
     found = (
         Finding(
@@ -103,7 +108,7 @@ def accepted_names(dossier: Dossier, answers: Floats, threshold: float) -> list[
             " ".join(names.written[place].split()),
             int(names.starts[place]),
             int(names.ends[place]),
-            "gazetteer" if (hit := dossier.hits[place]) and not hit.ambiguous else "model",
+            "gazetteer" if is_known[place] else "model",
             float(chances[owners[place]]),
         )
         for place in places[np.argsort(-merit[places], kind="stable")].tolist()
