@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from tests.text.test_tags import path_score
 from transformers import AutoModel, AutoTokenizer
 
+from tests.text.test_tags import path_score
 from tests.training import tiny
 from threatweave.text.placeholders import PLACEHOLDER_WORDS
 from threatweave.text.windows import PAD_ID, cut_windows, enclose, tokenize

@@ -5,8 +5,8 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from tests.text.test_tags import path_score
 
+from tests.text.test_tags import path_score
 from tests.training import tiny
 from threatweave.domain.entities import SENSITIVE_TYPES, THREAT_TYPES
 from threatweave.serving.bundle import Bundle, LabelInfo
