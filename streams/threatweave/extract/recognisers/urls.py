@@ -50,8 +50,11 @@ def _read_url(source: Refanged, match: re.Match[str], depth: int = 0) -> list[Hi
         kind = host_type(host) or ""
         value = host = normal_ipv4(host) if kind == "ipv4" else host
         host_hit = Hit(kind, value, host_start, host_end)
+    # Before the tail, which would be read again for each false start inside it.
+    if not value:
+        return []
     rest, end = read_tail(text, start, host_end)
-    if not value or not (kind or rest):
+    if not (kind or rest):
         return []
     if text[start - 1 : start] == "_" and rest.endswith("_"):
         rest, end = rest[:-1], end - 1
