@@ -58,7 +58,7 @@ def test_a_folder_without_models(tmp_path):
 
 
 def test_triton_on_another_bundle_is_refused(copy, triton):
-    edit_manifest(copy, named_labels=[])
+    edit_manifest(copy, window=64)
     with pytest.raises(SetupError, match="same model repository"):
         Enricher(models=copy, triton=triton.url).enrich("Some text.")
 

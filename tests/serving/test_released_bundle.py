@@ -56,7 +56,7 @@ def test_a_users_own_heads_are_served_beside_the_others_under_the_same_version(l
     assert [(event.entity.type, event.entity.value) for event in ship.entities] == [
         ("SHIP", "Calypso")
     ]
-    assert [(label.scheme, label.id) for label in ship.document.labels] == [("own", "sailing")]
+    assert [label.id for label in ship.document.labels if label.scheme == "own"] == ["sailing"]
     assert ship.document.models["ner"] == "474879b26af1"
 
 

@@ -171,7 +171,12 @@ class OpenSearch:
         shutil.rmtree(self._folder)
 
     def search(self, index, query=None):
-        self.client.post(f"/{index}/_refresh")
-        body = {"size": 10_000, "query": query or {"match_all": {}}}
-        response = self.client.post(f"/{index}/_search?ignore_unavailable=true", json=body)
+        def answer():
+            self.client.post(f"/{index}/_refresh")
+            body = {"size": 10_000, "query": query or {"match_all": {}}}
+            response = self.client.post(f"/{index}/_search?ignore_unavailable=true", json=body)
+            # An index that was just made, or is recovering, has no shard to ask yet.
+            return response.status_code != httpx.codes.SERVICE_UNAVAILABLE and response
+
+        response = wait_until(answer, "the index's shards")
         return [hit["_source"] for hit in response.raise_for_status().json()["hits"]["hits"]]
