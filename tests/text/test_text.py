@@ -1,7 +1,13 @@
 import pytest
 
+from threatweave.domain.documents import Span
 from threatweave.domain.entities import Finding
-from threatweave.text.placeholders import PLACEHOLDER_WORDS, hide_values, without_markup
+from threatweave.text.placeholders import (
+    PLACEHOLDER_WORDS,
+    hide_values,
+    span_finisher,
+    without_markup,
+)
 from threatweave.text.sentences import split_sentences
 from threatweave.text.words import whole_words
 
@@ -60,3 +66,9 @@ def test_markup_is_blanked_in_place(text, read):
 def test_a_name_takes_whole_latin_words_but_no_chinese_neighbours():
     text = "使用PlugX木马"
     assert whole_words(text, 3, 5) == (2, 7)
+
+
+def test_a_sentence_ends_with_the_longest_value_that_its_placeholder_hides():
+    url, host = Finding("url", "a.example/b", 4, 15), Finding("domain", "a.example", 4, 13)
+    finish = span_finisher([url, host])
+    assert (finish(Span(0, 5)), finish(Span(0, 3))) == (Span(0, 15), Span(0, 3))

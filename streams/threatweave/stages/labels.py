@@ -14,6 +14,7 @@ from threatweave.domain.readings import Floats, Reading
 from threatweave.knowledge.catalogue import techniques
 from threatweave.serving.bundle import LabelInfo, Manifest
 from threatweave.stages.conduct import SUBJECT, best_share, doubts, subject_logit
+from threatweave.text.placeholders import span_finisher
 
 MAX_EVIDENCE = 5
 # A user's own labels may be about anything.
@@ -109,14 +110,13 @@ class LabelStage:
         for index, chance in self._chances(title, of_security).items():
             if self._is_subject[index]:
                 chances[index] = max(chance, chances.get(index, 0.0))
-        # A sentence that ends in a hidden value ends where the value does.
-        value_ends = {f.start + 1: f.end for f in sorted(findings, key=lambda found: found.end)}
+        finish = span_finisher(findings)
         every = self._sentence_logits(body)
         for index, chance in sorted(chances.items()):
             info, column = self._learned[index], every[:, index]
             best = np.argsort(-column, kind="stable")[:MAX_EVIDENCE].tolist()
             spans = [body.windows[row].span for row in best if column[row] >= floors[index]]
-            whole = [Span(span.start, value_ends.get(span.end, span.end)) for span in spans]
+            whole = list(map(finish, spans))
             add(info.scheme, info.id, min(chance, _SUREST_GUESS), whole)
         for finding in findings:
             if finding.type == "attack_technique":

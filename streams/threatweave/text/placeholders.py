@@ -4,7 +4,7 @@ That saves dozens of tokens a value, and keeps the models from learning values.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import get_args
 
 from threatweave.domain.documents import Span
@@ -40,6 +40,12 @@ def without(text: str, spans: Iterable[Span]) -> str:
         parts += [text[position : span.start], blank[: span.end - span.start]]
         position = span.end
     return "".join([*parts, text[position:]])
+
+
+def span_finisher(findings: Iterable[Finding]) -> Callable[[Span], Span]:
+    """Makes a sentence that ends in a placeholder end where the hidden value does."""
+    ends = {f.start + 1: f.end for f in sorted(findings, key=lambda found: found.end)}
+    return lambda span: Span(span.start, ends.get(span.end, span.end))
 
 
 def hide_values(text: str, findings: Iterable[Finding]) -> str:

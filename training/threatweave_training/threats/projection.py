@@ -13,6 +13,8 @@ from threatweave.text.words import inside_a_word
 from threatweave_training.datasets.articles import ArticleLabels, LabelledName
 
 _KIND_AFTER_A_NAME = re.compile(r"(?<=[A-Za-z0-9])(?:(?: [a-z]{3,})+| ?[\u4e00-\u9fff]+)$")
+_ACTING = {link_of("uses"), link_of("targets")}
+_USING = {link_of("uses"), link_of("delivers")}
 _TRAIT_OF_RELATION = {
     "targets": "is_hit",
     "originates-from": "is_origin",
@@ -41,8 +43,8 @@ class Projection(NamedTuple):
 def project(labels: ArticleLabels, doc: Doc, text: str, known: KnownNames) -> Projection:
     """`text` is the document as the models read it."""
     links = _links(labels)
-    acting = {source for (source, _), kinds in links.items() if kinds.keys() & {0, 5}}
-    used = {target for (_, target), kinds in links.items() if kinds.keys() & {0, 1}}
+    acting = {source for (source, _), kinds in links.items() if kinds.keys() & _ACTING}
+    used = {target for (_, target), kinds in links.items() if kinds.keys() & _USING}
     names: list[Stretch] = []
     for name in labels.names:
         traits = {each: each in name.types for each in THREAT_NAME_TYPES}

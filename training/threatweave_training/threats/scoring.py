@@ -9,15 +9,12 @@ from collections.abc import Iterable
 from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave.domain.events import Relation
 from threatweave.domain.unions import Unions
+from threatweave.knowledge.linking import family
 from threatweave.knowledge.spelling import name_key, shorter_keys
 from threatweave_training.datasets.articles import ArticleLabels
 from threatweave_training.scores import Counts
 
 Fact = tuple[str, str, str]
-
-
-def _family(entity_type: str) -> str:
-    return "malware" if entity_type == "tool" else entity_type
 
 
 class AnswerKey:
@@ -43,11 +40,11 @@ class AnswerKey:
         return thing in self._names and self._names[thing].optional
 
     def _fact(self, source: str, kind: str, target: str) -> Fact:
-        ends = self._thing(source), self._thing(target)
         if kind == "alias-of":
+            ends = self._thing(source), self._thing(target)
             return min(ends), kind, max(ends)
-        first, second = (min(self._aliases.set_of(end)) for end in ends)
-        return first, "uses" if kind == "delivers" else kind, second
+        kind = "uses" if kind == "delivers" else kind
+        return self.first_alias(source), kind, self.first_alias(target)
 
     def first_alias(self, value: str) -> str:
         """The same for all spellings and aliases of a name."""
@@ -75,12 +72,8 @@ class AnswerKey:
         right, wrong = set[tuple[str, str]](), 0
         for entity_type, value in entities:
             if entity_type in THREAT_NAME_TYPES and (is_name := self.is_name(value)) is not None:
-                entry = thing, family = self._thing(value), _family(entity_type)
-                if (
-                    is_name
-                    and family in map(_family, self._names[thing].types)
-                    and entry not in right
-                ):
+                entry = thing, kind = self._thing(value), family(entity_type)
+                if is_name and kind in map(family, self._names[thing].types) and entry not in right:
                     right.add(entry)
                 else:
                     wrong += 1

@@ -19,6 +19,7 @@ from threatweave.stages.relations.targets import TargetEntities
 from threatweave.stages.relations.things import Things
 from threatweave.text.columns import TARGET_TYPES
 from threatweave.text.marks import Indices
+from threatweave.text.placeholders import span_finisher
 
 RELATION_JUDGE = "relations"
 _SOFTWARE = ("malware", "tool")
@@ -67,8 +68,7 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
     )
     targets, stated = TargetEntities(things), set[tuple[int, str, int]]()
     sightings = pairs.evidence(np.array([pair for _, _, pair, _ in passed], np.intp))
-    # A sentence that ends in a hidden value ends where the value does.
-    value_ends = {finding.start + 1: finding.end for finding in doc.findings}
+    finish = span_finisher(doc.findings)
     better_known: dict[int, int] = {}
 
     def main_name(thing: int) -> int:
@@ -85,9 +85,7 @@ def settle_relations(pairs: Pairs, chances: Floats, threshold: float) -> None:
             source, target = ends
         if fact[0] == fact[2] or fact in stated or not _fits(things, source, kind, target):
             continue
-        evidence = [
-            Span(span.start, value_ends.get(span.end, span.end)) for span in _evidence(things, seen)
-        ]
+        evidence = list(map(finish, _evidence(things, seen)))
         if not (evidence and targets.admit(target, evidence)):
             continue
         stated.add(fact)
