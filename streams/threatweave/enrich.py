@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +16,7 @@ from threatweave.extract.options import RuleOptions
 from threatweave.ingest.fields import document_from_fields
 from threatweave.ingest.text import open_doc
 from threatweave.knowledge import KnownNames
+from threatweave.lexicons import HeldLists, per_lists
 from threatweave.serving.location import SHIPPED_REPOSITORY
 from threatweave.serving.models import Models, open_models
 from threatweave.serving.options import TritonOptions
@@ -40,7 +40,7 @@ _BATCH_CHARACTERS = 64_000
 _BATCH_DOCUMENTS = 256
 # While one batch is in the models, the next is parsed and tokenised, and the last is written.
 _BATCHES_AT_ONCE = 2
-_known_names = cache(KnownNames)
+_known_names = per_lists(KnownNames)
 
 
 class EnrichOptions(BaseModel):
@@ -103,7 +103,9 @@ class Enricher:
                 ("ner", "classifier", "conre"), self._models.bundle.version
             )
         self._rules = RuleStage(options.rules)
-        self._stages = _stages(options, self._models)
+        self._word_lists = self._models.bundle.word_lists if self._models else HeldLists({})
+        with self._word_lists.in_force():
+            self._stages = _stages(options, self._models)
 
     def enrich(self, document: Input, *, kind: Kind = "report") -> Enrichment:
         """`document` is text, a file's bytes, or an input message. Raises BadInputError."""
@@ -138,10 +140,11 @@ class Enricher:
 
     def complete(self, docs: Sequence[Doc]) -> list[Enrichment]:
         """Runs the other stages. Raises UnavailableError rather than give a part of the result."""
-        for stage in self._stages:
-            stage(docs)
         floor = self.options.min_confidence
-        results = [events_of(doc, _known_names(), self.models, floor) for doc in docs]
+        with self._word_lists.in_force():
+            for stage in self._stages:
+                stage(docs)
+            results = [events_of(doc, _known_names(), self.models, floor) for doc in docs]
         for result in results if self.options.include_text else ():
             result.document.text = result.text
         return results

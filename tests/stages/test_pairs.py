@@ -5,14 +5,14 @@ from threatweave.extract.rules import RuleExtractor
 from threatweave.ingest.text import parse
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.location import SHIPPED_REPOSITORY
-from threatweave.serving.word_lists import WordLists
+from threatweave.serving.word_lists import lists_for_new
 from threatweave.stages.owners.contexts import contexts, linkable_mentions
 from threatweave.stages.owners.pairs import NEIGHBOURS, PagePairs
 from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.stages.owners.places import PageMap
 from threatweave.text.placeholders import PLACEHOLDER_WORDS, hide_values
 
-PATTERNS = OwnerPatterns(WordLists.from_lexicons())
+PATTERNS = OwnerPatterns(lists_for_new("encoder", "conre"))
 
 
 def page(content, content_type="text/plain"):

@@ -12,6 +12,7 @@ from threatweave import Enricher
 from threatweave.extract.rules import RuleExtractor
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.location import SHIPPED_REPOSITORY
+from threatweave.serving.word_lists import lists_for_new
 from threatweave_training.linker.composed import composed_pages
 from threatweave_training.linker.encoded import prepare_page
 from threatweave_training.linker.pages import OWN_PAGES, fill, read_pages, split_by_source
@@ -130,7 +131,7 @@ def test_own_pages_teach_a_new_layout_and_change_nothing_else(tmp_path):
     changed = {name for name in old.files if old.files[name] != new.files[name]}
     assert changed == {"conre/1/model.onnx", "context/1/model.onnx"}
     assert new.pair_columns >= old.pair_columns
-    assert new.word_lists == old.word_lists.for_new_conre()
+    assert new.word_lists == old.word_lists | lists_for_new("conre")
 
 
 @pytest.mark.parametrize(

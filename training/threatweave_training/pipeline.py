@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from threatweave.serving.bundle import TOKENIZER_FILE, Manifest, TagLayer
-from threatweave.serving.word_lists import WordLists
+from threatweave.serving.word_lists import lists_for_new
 from threatweave_training.calibrate import Calibrator
 from threatweave_training.export.extend import extend
 from threatweave_training.export.reader import export_reader
@@ -22,9 +22,8 @@ def build_repository(run: Run, target: Path, console: Console) -> dict[str, floa
     with console.status("Exporting"):
         errors = export_reader(run, draft)
     shutil.copyfile(run.folder / TOKENIZER_FILE, draft / TOKENIZER_FILE)
-    word_lists = run.base.manifest.word_lists if run.base else WordLists.from_lexicons()
     manifest = Manifest(
-        word_lists=word_lists.for_new_conre() if run.recipe.linker else word_lists,
+        word_lists=run.word_lists | (lists_for_new("conre") if run.recipe.linker else {}),
         tag_layers=[
             TagLayer(
                 name=tagger.recipe.name,

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
+from threatweave.lexicons import HeldLists
 from threatweave.serving.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle, file_digest
+from threatweave.serving.word_lists import lists_for_new
 from threatweave.text.windows import cut_windows, tokenize
 from threatweave_training.augment import with_altered_copies
 from threatweave_training.datasets.catalogue import CORPORA, load_corpus
@@ -25,7 +27,7 @@ from threatweave_training.models.encoder import (
     pretrained_encoder,
 )
 from threatweave_training.models.heads import Heads
-from threatweave_training.recipe import Recipe, SourceRecipe
+from threatweave_training.recipe import Recipe, SourceRecipe, Teacher
 from threatweave_training.sampling import as_read, draw
 from threatweave_training.targets import TrainingRow
 from threatweave_training.teacher import taught
@@ -41,6 +43,9 @@ class Run:
         self._source = Path(recipe.encoder.pretrained)
         self.base = Bundle(self._source) if (self._source / MANIFEST_FILE).is_file() else None
         """The repository that gets our heads. It brings the encoder, which stays as it is."""
+        self.word_lists = (
+            self.base.manifest.word_lists if self.base else lists_for_new("encoder", "conre")
+        )
         if self.base and recipe.stages[0].encoder_learning_rate:
             raise SetupError("a model repository's encoder cannot be trained further")
         self.encoder: Encoder | None = None
@@ -55,7 +60,7 @@ class Run:
     def _start(self) -> None:
         torch.manual_seed(self.recipe.schedule.seed)
         names = dict.fromkeys(name for stage in self.recipe.stages for name in stage.sources)
-        examples = [row for name in names for row in load_corpus(name, "train", self.data_dir)]
+        examples = [row for name in names for row in self._examples(name)]
         self.labels = plan_labels(self.recipe.classifier, examples, self.data_dir)
         if self.base:
             layers = {tagger.name for tagger in self.recipe.taggers}
@@ -69,6 +74,12 @@ class Run:
         self.tokenizer.save(str(self.folder / TOKENIZER_FILE), pretty=False)
         (self.folder / _LABELS).write_bytes(msgspec.json.encode(self.labels))
         self.save()
+
+    def _examples(self, name: str, teacher: Teacher | None = None) -> list[Example]:
+        """Cut into the sentences that the finished bundle will read."""
+        with HeldLists(self.word_lists).in_force():
+            examples = load_corpus(name, "train", self.data_dir)
+            return list(taught(examples, teacher, self.data_dir)) if teacher else examples
 
     def _resume(self) -> None:
         saved = torch.load(self.folder / _CHECKPOINT, map_location="cpu")
@@ -140,14 +151,10 @@ class Run:
         return {
             name: [
                 replace(row, text=as_read(row.text))
-                for row in draw(source, self._examples(name, source), rng)
+                for row in draw(source, self._examples(name, source.teacher), rng)
             ]
             for name, source in sources.items()
         }
-
-    def _examples(self, name: str, source: SourceRecipe) -> list[Example]:
-        examples = load_corpus(name, "train", self.data_dir)
-        return list(taught(examples, source.teacher, self.data_dir)) if source.teacher else examples
 
     def _drawn(self, stage: int) -> dict[str, list[Example]]:
         """Kept on disk, so that a resumed stage sees the same sentences if a corpus changes."""

@@ -32,13 +32,14 @@ def cached_index(
     *,
     packages: Iterable[str],
     sources: Iterable[Path],
+    words: object = None,
 ) -> Index:
-    """Loads the index, or builds it when the packages' versions or our own sources changed.
+    """Loads the index, or builds it when the packages, our own sources or the words changed.
 
     The cache only saves time: a damaged file is replaced, and a folder that cannot be written is
     done without.
     """
-    key = hashlib.sha256(repr([metadata.version(package) for package in packages]).encode())
+    key = hashlib.sha256(repr([*map(metadata.version, packages), words]).encode())
     for source in sources:
         key.update(source.read_bytes())
     path = platformdirs.user_cache_path("threatweave") / f"{name}-{key.hexdigest()[:16]}.msgpack"

@@ -15,11 +15,10 @@ from threatweave.knowledge.catalogue import GalaxyEntry, catalogue_files
 from threatweave.knowledge.galaxies import ATTACK, read_entries
 from threatweave.knowledge.linking import Linker, family
 from threatweave.knowledge.lists import newest_list, updated_lists
-from threatweave.knowledge.spelling import HAN, fold, name_key
-from threatweave.lexicons import FOLDER, lexicon
+from threatweave.knowledge.spelling import HAN, fold, name_key, words_pattern
+from threatweave.lexicons import lexicon
 
 _FOLDER = Path(__file__).parent
-_TITLE_WORD = re.compile(f"(?:{'|'.join(lexicon('names')['title_words'])})$", re.I)
 _NAMING_SCHEME_MEMBERS = 5
 _NOT_SERIES = ("the", "group", "team", "gang", "army", "crew", "unit", "red", "blue", "dark")
 _COMMON_WORD_USES = 5000
@@ -67,10 +66,10 @@ def load_index() -> NameIndex:
         packages=("pymispwarninglists", "pyspellchecker"),
         sources=[
             *sorted(path for path in _FOLDER.iterdir() if path.is_file()),
-            *sorted(FOLDER.glob("*/names.toml")),
             *catalogue_files()[1:],
             *updated_lists(),
         ],
+        words=lexicon("names"),
     )
 
 
@@ -113,9 +112,13 @@ def _correct_types(entries: list[GalaxyEntry], additions: _Additions) -> None:
         entry.type = corrected.get(entry.ref.name, entry.type)
 
 
+def _without_title(name: str) -> str:
+    return words_pattern("title_words", "(?:%s)$", re.I).sub("", name)
+
+
 def _spoken_names(entry: GalaxyEntry) -> Iterator[str]:
     for name in entry.names:
-        short = _TITLE_WORD.sub("", name)
+        short = _without_title(name)
         if entry.type == "threat_actor" and not HAN.match(name):
             yield name
         yield short
@@ -131,7 +134,7 @@ def _add_patterns(
     # except where ATT&CK has named a group after its software, as with Carbanak and Akira.
     def precedence(item: tuple[str, GalaxyEntry]) -> tuple[bool, bool, bool]:
         name, entry = item
-        is_own = name_key(_TITLE_WORD.sub("", entry.names[0])) == name_key(name)
+        is_own = name_key(_without_title(entry.names[0])) == name_key(name)
         is_own = is_own or name == entry.names[0]
         is_attack = entry.ref.source == ATTACK
         return not is_attack, not is_own, (is_attack and is_own) == (entry.type == "threat_actor")

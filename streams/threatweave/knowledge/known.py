@@ -11,7 +11,7 @@ from threatweave.knowledge.catalogue import techniques
 from threatweave.knowledge.index import Pattern, load_index
 from threatweave.knowledge.linking import family
 from threatweave.knowledge.places import place_refs, sector_refs
-from threatweave.knowledge.spelling import HAN, fold, name_key, shorter_keys
+from threatweave.knowledge.spelling import HAN, fold, name_key, shorter_keys, words_pattern
 from threatweave.lexicons import lexicon
 from threatweave.text.spacing import evenly_spaced
 
@@ -24,12 +24,7 @@ _ACTOR = Pattern("threat_actor")
 _JOINER = re.compile(r"[^\W_]++(?:(?:[-‐‑–_.@/'’&]|[^\S\t\n]{0,2}\n?)[^\W_]++)*")
 _IN_ADDRESS = re.compile(r"(?:://|www\.|\\)[!-~]*\Z")
 _ADDRESS_FOLLOWS = re.compile(r"[\w-]*(?:@\w|\[\.\]|\.(?:com|net|org|io|ru|cn|onion)\b)")
-_WORDS = {name: "|".join(patterns) for name, patterns in lexicon("names").items()}
-_STREET = re.compile(rf"\b(?:{_WORDS['streets']})[\s.,]+\Z", re.I)
 _CLOSERS = r"[\"”’」》]?(?:\s?[(（][^()（）]{1,30}[)）])?\s?"
-_ACTOR_FOLLOWS = re.compile(f"{_CLOSERS}(?:{_WORDS['actor_words']})", re.A)
-_MALWARE_FOLLOWS = re.compile(f"{_CLOSERS}(?:{_WORDS['malware_words']})", re.A)
-_CAMPAIGN_WORDS = re.compile(_WORDS["campaign_words"], re.A | re.I)
 _CUE_CHARACTERS = 11
 _SYSTEMS = {
     name: re.compile("|".join(cues), re.A | re.I) for name, cues in lexicon("systems").items()
@@ -113,10 +108,14 @@ def type_cues(text: str, start: int, end: int) -> tuple[bool, bool, bool]:
     """Whether the words at a name call it an actor, malware and a campaign."""
     around = text[max(0, start - _CUE_CHARACTERS) : end + _CUE_CHARACTERS]
     return (
-        bool(_ACTOR_FOLLOWS.match(text, end)),
-        bool(_MALWARE_FOLLOWS.match(text, end)),
-        bool(_CAMPAIGN_WORDS.search(around)),
+        _follows("actor_words", text, end),
+        _follows("malware_words", text, end),
+        bool(words_pattern("campaign_words", "%s", re.A | re.I).search(around)),
     )
+
+
+def _follows(words: str, text: str, end: int) -> bool:
+    return bool(words_pattern(words, _CLOSERS + "(?:%s)", re.A).match(text, end))
 
 
 def systems_in(text: str) -> set[str]:
@@ -149,7 +148,7 @@ def _is_name(text: str, start: int, end: int, pattern: Pattern) -> bool:
 
 def _is_apartment(text: str, start: int) -> bool:
     return not text.startswith("APT", start) or bool(
-        _STREET.search(text, max(start - 12, 0), start)
+        words_pattern("streets", r"\b(?:%s)[\s.,]+\Z", re.I).search(text, max(start - 12, 0), start)
     )
 
 
@@ -159,7 +158,7 @@ def _continues_word(character: str) -> bool:
 
 
 def _hit(text: str, start: int, end: int, pattern: Pattern) -> NameHit:
-    for entity_type, follows in (("threat_actor", _ACTOR_FOLLOWS), ("malware", _MALWARE_FOLLOWS)):
-        if entity_type in (pattern.type, pattern.other_type) and follows.match(text, end):
+    for entity_type, words in (("threat_actor", "actor_words"), ("malware", "malware_words")):
+        if entity_type in (pattern.type, pattern.other_type) and _follows(words, text, end):
             return NameHit(start, end, entity_type, pattern.ambiguous and not pattern.established)
     return NameHit(start, end, pattern.type, pattern.ambiguous)

@@ -1,16 +1,15 @@
 """Codes for countries, regions and sectors, however a text words them."""
 
 import re
-from functools import cache
 
 from threatweave.domain.entities import Ref
-from threatweave.knowledge.spelling import HAN, name_key
-from threatweave.lexicons import lexicon
+from threatweave.knowledge.spelling import HAN, name_key, words_pattern
+from threatweave.lexicons import lexicon, per_lists
 
 _SOURCES = {"countries": "iso-3166", "regions": "stix-region"}
 
 
-@cache
+@per_lists
 def _places() -> dict[str, Ref]:
     return {
         name_key(spelling): Ref(source, code, spellings[0])
@@ -20,13 +19,10 @@ def _places() -> dict[str, Ref]:
     }
 
 
-@cache
-def _around_places() -> re.Pattern[str]:
-    return re.compile("|".join(lexicon("names")["around_places"]))
-
-
 def place_refs(name: str) -> list[Ref]:
-    ref = _places().get(name_key(_around_places().sub("", name.lower())))
+    ref = _places().get(
+        name_key(words_pattern("around_places", "%s", re.NOFLAG).sub("", name.lower()))
+    )
     return [ref] if ref else []
 
 
@@ -34,7 +30,7 @@ def is_country(name: str) -> bool:
     return any(ref.source == _SOURCES["countries"] for ref in place_refs(name))
 
 
-@cache
+@per_lists
 def _sectors() -> tuple[re.Pattern[str], dict[str, str]]:
     codes = {stem: code for code, stems in lexicon("sectors").items() for stem in stems}
     stems = sorted(codes, key=len, reverse=True)

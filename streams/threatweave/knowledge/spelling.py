@@ -4,14 +4,18 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from threatweave.lexicons import lexicon
+from threatweave.lexicons import lexicon, per_lists
 
 HAN = re.compile(r"[\u3400-\u9fff]")
 
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789"
 _FOLD = bytes(byte if byte in _KEPT else ord(" ") for byte in bytes(range(256)).lower())
-_KIND_AT_END = re.compile(f"(?:{'|'.join(lexicon('names')['kinds_at_end'])})$")
-_KIND_AT_START = re.compile(f"^(?:{'|'.join(lexicon('names')['kinds_at_start'])})")
+
+
+@per_lists
+def words_pattern(name: str, template: str, flags: int) -> re.Pattern[str]:
+    """The template, with any entry of that list of `names.toml` in place of its `%s`."""
+    return re.compile(template % "|".join(lexicon("names")[name]), flags)
 
 
 def fold(text: str) -> bytes:
@@ -27,11 +31,13 @@ def name_key(name: str) -> str:
 def shorter_keys(name: str) -> Iterator[str]:
     """The name's keys as words such as "group" and "ransomware" come off, one at a time."""
     name = unicodedata.normalize("NFKC", name).casefold()
+    at_end = words_pattern("kinds_at_end", "(?:%s)$", re.NOFLAG)
+    at_start = words_pattern("kinds_at_start", "^(?:%s)", re.NOFLAG)
     while True:
         name = name.strip(" \t\r\n\"'“”‘’「」《》.,")
-        shorter = _KIND_AT_END.sub("", name)
+        shorter = at_end.sub("", name)
         if shorter == name:
-            shorter = _KIND_AT_START.sub("", name)
+            shorter = at_start.sub("", name)
         if shorter == name or not name_key(shorter):
             return
         name = shorter

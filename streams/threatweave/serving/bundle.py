@@ -11,9 +11,10 @@ from msgspec import Struct
 from tokenizers import Tokenizer
 
 from threatweave.domain.errors import SetupError
+from threatweave.lexicons import HeldLists
 from threatweave.serving.migrations import BUNDLE_FORMAT, migrated
 from threatweave.serving.protocol import ENCODER
-from threatweave.serving.word_lists import WordLists
+from threatweave.serving.word_lists import WordLists, lists_for_new
 from threatweave.text.sentences import SentenceRules
 from threatweave.text.windows import MAX_WINDOW
 
@@ -68,7 +69,7 @@ class Manifest(Struct, kw_only=True):
     """The most tokens that the encoder reads at once."""
     pair_columns: int = 0
     """How many columns of a pair of identifiers ConRE takes."""
-    word_lists: WordLists = msgspec.field(default_factory=WordLists.from_lexicons)
+    word_lists: WordLists = msgspec.field(default_factory=lambda: lists_for_new("encoder", "conre"))
     tag_layers: list[TagLayer]
     labels: list[LabelInfo]
     """The classifier's outputs, in order."""
@@ -110,7 +111,8 @@ class Bundle:
         except (OSError, KeyError, TypeError, msgspec.DecodeError) as error:
             raise SetupError(f"{folder} is not a model repository: {error}") from error
         self.version = version_of(encoded)
-        self.sentences = SentenceRules(self.manifest.word_lists.sentences)
+        self.sentences = SentenceRules(self.manifest.word_lists["sentences"])
+        self.word_lists = HeldLists(self.manifest.word_lists)
         self.models = {
             name.partition("/")[0]: folder / name
             for name in self.manifest.files

@@ -1,24 +1,22 @@
 """The word lists that a bundle's models were trained with.
 
-They decide what a model is shown, so the manifest holds a copy, and serving reads only that.
+They decide what a model is shown, so the manifest holds a copy, and serving reads that.
 """
 
-from typing import Self
+from threatweave.lexicons import Lexicon, lexicon_on_file
 
-from msgspec import Struct
-from msgspec.structs import replace
+WordLists = dict[str, Lexicon]
+"""By subject."""
 
-from threatweave.lexicons import Lexicon, lexicon
+# A subject stands under the first model that reads it. Those trained later take it as it is.
+SUBJECTS = {
+    "encoder": ("sentences",),
+    "conre": ("owners",),
+    "names": ("names", "countries", "regions", "sectors"),
+    "indicators": ("verdicts", "sections", "roles", "files"),
+}
 
 
-class WordLists(Struct, frozen=True):
-    sentences: Lexicon
-    owners: Lexicon
-
-    @classmethod
-    def from_lexicons(cls) -> Self:
-        return cls(lexicon("sentences"), lexicon("owners"))
-
-    def for_new_conre(self) -> Self:
-        """With the lexicons' `owners`. The `sentences` stay, since the other models read them."""
-        return replace(self, owners=lexicon("owners"))
+def lists_for_new(*models: str) -> WordLists:
+    """The files' lists, for models that are being trained."""
+    return {subject: lexicon_on_file(subject) for model in models for subject in SUBJECTS[model]}

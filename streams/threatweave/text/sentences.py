@@ -3,7 +3,7 @@
 import re
 
 from threatweave.domain.documents import Span
-from threatweave.lexicons import Lexicon, lexicon
+from threatweave.lexicons import Lexicon, lexicon, per_lists
 
 _WORD_CHARACTER = re.compile(r"\w")
 
@@ -47,4 +47,11 @@ class SentenceRules:
         return sentences
 
 
-split_sentences = SentenceRules(lexicon("sentences")).split
+def split_sentences(text: str) -> list[Span]:
+    """By the lists in force."""
+    return _rules().split(text)
+
+
+@per_lists
+def _rules() -> SentenceRules:
+    return SentenceRules(lexicon("sentences"))

@@ -15,7 +15,9 @@ from rich.console import Console
 from threatweave import Enricher
 from threatweave.domain.readings import Floats
 from threatweave.knowledge.warning_lists import WarningLists
+from threatweave.lexicons import HeldLists
 from threatweave.serving.bundle import Bundle, Calibration
+from threatweave.serving.word_lists import lists_for_new
 from threatweave.stages.verdicts.features import as_tensors
 from threatweave.stages.verdicts.model import MODEL, OUTPUTS, Decision
 from threatweave.stages.verdicts.records import Records
@@ -61,7 +63,9 @@ def learn_indicators(models: Path, out: Path, data_dir: Path, seed: int, console
         *labelled_reports(data_dir),
         *written_articles(seed),
     ]
-    asked = list(_asked(articles, seed))
+    word_lists = base.manifest.word_lists | lists_for_new(MODEL)
+    with HeldLists(word_lists).in_force():
+        asked = list(_asked(articles, seed))
     console.log(f"{len(asked)} questions from {len(articles)} documents")
     members, logits = fit_folds(asked, seed)
     calibrations = base.manifest.calibrations | calibrate(asked, logits)
@@ -69,7 +73,7 @@ def learn_indicators(models: Path, out: Path, data_dir: Path, seed: int, console
         draft = Path(name) / "models"
         copy_weights(base, draft)
         write_model(draft, MODEL, IndicatorWeights.mean(members).graph())
-        seal(draft, replace(base.manifest, calibrations=calibrations))
+        seal(draft, replace(base.manifest, calibrations=calibrations, word_lists=word_lists))
         publish(draft, out)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from threatweave.domain.doc import Doc
 from threatweave.enrich import Enricher, EnrichOptions
+from threatweave.lexicons import HeldLists
 from threatweave.serving.models import open_models
 from threatweave.stages.verdicts import VerdictStage
 from threatweave_training.datasets.articles import Article
@@ -38,5 +39,6 @@ def _with_labelled_names(articles: Sequence[Article], options: EnrichOptions) ->
     for article in articles:
         doc = rules.prepare(article.message)
         lay_on_labels(doc, article.labels)
-        judge([doc])
+        with (models.bundle.word_lists if models else HeldLists({})).in_force():
+            judge([doc])
         yield doc

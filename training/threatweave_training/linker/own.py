@@ -10,6 +10,7 @@ from rich.console import Console
 
 from threatweave.domain.errors import SetupError
 from threatweave.serving.bundle import Bundle
+from threatweave.serving.word_lists import lists_for_new
 from threatweave_training.export.repository import copy_weights, publish, refuse_overwriting, seal
 from threatweave_training.linker.build import (
     PageEncoder,
@@ -68,7 +69,7 @@ def learn_linker(
     refuse_overwriting(models, out)
     base, recipe = Bundle(models), load_recipe("shipped").linker
     assert recipe
-    word_lists = base.manifest.word_lists.for_new_conre()
+    word_lists = base.manifest.word_lists | lists_for_new("conre")
     encode = PageEncoder(base, word_lists, console)
     pages = _own_pages(files, seed, encode, console) if files else Splits([], [])
     if not alone:

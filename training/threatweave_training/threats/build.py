@@ -15,6 +15,7 @@ from threatweave.serving.models import Models, open_models
 from threatweave.serving.options import TritonOptions
 from threatweave.serving.protocol import ENCODER
 from threatweave.serving.sessions import Session
+from threatweave.serving.word_lists import lists_for_new
 from threatweave.stages.names.second_look import SECOND_LOOK
 from threatweave.stages.names.stage import NAME_JUDGE, NameStage
 from threatweave.stages.relations.stage import RELATION_JUDGE
@@ -42,7 +43,8 @@ def add_threat_models(run: ThreatsRun, target: Path) -> None:
         export_readers(run, draft)
     models = open_models(draft, TritonOptions(), None, cache_mb=0)
     calibrations = manifest.calibrations | fit_judges(run, draft, *hear(run, models))
-    seal(draft, replace(manifest, calibrations=calibrations))
+    word_lists = manifest.word_lists | lists_for_new(NAME_JUDGE)
+    seal(draft, replace(manifest, calibrations=calibrations, word_lists=word_lists))
     publish(draft, target)
 
 

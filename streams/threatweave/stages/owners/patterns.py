@@ -21,10 +21,10 @@ class OwnerPatterns:
     """ConRE has a column for each break, page part and kind of person, in this order."""
 
     def __init__(self, lists: WordLists) -> None:
-        self._lists = lists.owners
+        self._lists = lists["owners"]
         self._letters = "".join(self._entries("letters"))
         self._unspaced = unspaced = "".join(self._entries("unspaced_letters"))
-        sentences = SentenceRules(lists.sentences)
+        sentences = SentenceRules(lists["sentences"])
 
         self.party = self._party()
         """Its groups have the parties' names, in capitals."""

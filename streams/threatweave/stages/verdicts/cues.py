@@ -1,9 +1,8 @@
 """The words that bear on a verdict, with negations already applied."""
 
 from enum import Enum, auto
-from functools import cache, lru_cache
 
-from threatweave.lexicons import lexicon
+from threatweave.lexicons import lexicon, per_lists
 from threatweave.stages.verdicts.phrases import (
     FILE_MARK,
     VALUE_MARK,
@@ -90,7 +89,7 @@ _PASSED_OVER = (Sense.FILLER, Sense.BACK_REFERENCE, Sense.COPULA, Sense.CONJUNCT
 _SMALL_WORDS = (*_PASSED_OVER, Sense.LINK, Sense.ACTION, Sense.INVENTORY, Sense.DIGEST)
 
 
-@lru_cache(maxsize=256)
+@per_lists
 def cues_in(words: Words) -> Cues:
     """A negation and the word that it governs are one cue: "not a C2" clears."""
     cues: list[PhraseHit[Sense]] = []
@@ -132,7 +131,7 @@ def _governing_negation(earlier: list[PhraseHit[Sense]], hit: PhraseHit[Sense]) 
     return None
 
 
-@cache
+@per_lists
 def _finder() -> PhraseFinder[Sense]:
     lists = {Sense[name.upper()]: entries for name, entries in lexicon("verdicts").items()}
     return PhraseFinder(lists | _MARKS | {Sense.CONJUNCTION: [*lists[Sense.CONJUNCTION], "&"]})

@@ -1,9 +1,8 @@
 """File names, paths and registry keys that sound machines have too."""
 
 import re
-from functools import cache
 
-from threatweave.lexicons import lexicon
+from threatweave.lexicons import lexicon, per_lists
 
 _PROGRAM_ENDING = re.compile(r"\.(?:exe|dll|sys|drv|cpl)\Z")
 
@@ -20,6 +19,6 @@ def is_everyday(path: str) -> bool:
     return is_system or stem in lists["everyday"]
 
 
-@cache
+@per_lists
 def _lists() -> dict[str, frozenset[str]]:
     return {name: frozenset(entries) for name, entries in lexicon("files").items()}

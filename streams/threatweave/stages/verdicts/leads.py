@@ -1,7 +1,6 @@
 """What the words that open a list say of its values. They may be a label or a whole sentence."""
 
-from functools import lru_cache
-
+from threatweave.lexicons import per_lists
 from threatweave.stages.verdicts.cues import Cues, Sense, cues_in, forbids_blocking, senses_in
 from threatweave.stages.verdicts.phrases import Words
 from threatweave.stages.verdicts.scope import (
@@ -14,7 +13,7 @@ from threatweave.stages.verdicts.scope import (
 )
 
 
-@lru_cache(maxsize=256)
+@per_lists
 def stance_of_lead(words: Words) -> Stance | None:
     cues = cues_in(words)
     if Sense.DO_NOT_BLOCK in senses_in(words):

@@ -1,12 +1,11 @@
 """What a malicious address does, by the words nearest to it."""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache
 from typing import get_args
 
 from threatweave.domain.entities import Role
 from threatweave.domain.rule_types import rule_type
-from threatweave.lexicons import lexicon
+from threatweave.lexicons import lexicon, per_lists
 from threatweave.stages.verdicts.mentions import Presentation, Zone
 from threatweave.stages.verdicts.phrases import VALUE_MARK, PhraseFinder, Words
 
@@ -66,11 +65,11 @@ def roles_by_rule(entity_type: str, mentions: Iterable[Presentation]) -> tuple[R
     return tuple(role for role in possible_roles(entity_type) if role in found)
 
 
-@lru_cache(maxsize=256)
+@per_lists
 def named_roles(words: Words) -> tuple[Role, ...]:
     return tuple(hit.meaning for hit in _finder().find(words))
 
 
-@cache
+@per_lists
 def _finder() -> PhraseFinder[Role]:
     return PhraseFinder({role: lexicon("roles")[role] for role in ROLES})

@@ -7,9 +7,9 @@ of a note on the value. So "malicious DLL that the legitimate program loads" acc
 
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import lru_cache
 from itertools import pairwise
 
+from threatweave.lexicons import per_lists
 from threatweave.stages.verdicts.cues import (
     ACCUSING,
     Cues,
@@ -158,7 +158,7 @@ def _appositive(words: Words) -> Stance | None:
     return None if first in (Sense.COPULA, Sense.VALUE, Sense.ACTION) else stance_of_note(words)
 
 
-@lru_cache(maxsize=256)
+@per_lists
 def stance_of_note(words: Words) -> Stance | None:
     """What a label, a table's cell or a remark says of the value that it describes."""
     cues = cues_in(words)

@@ -1,10 +1,9 @@
 """The headings that open a report's list of indicators, its references and its other parts."""
 
 import re
-from functools import cache
 from typing import Literal
 
-from threatweave.lexicons import lexicon
+from threatweave.lexicons import lexicon, per_lists
 from threatweave.stages.verdicts.phrases import FILE_MARK, VALUE_MARK, Words, fenced, words_of
 
 SectionKind = Literal["indicators", "references", "other", "footer"]
@@ -33,7 +32,7 @@ def _pattern(entry: str) -> str:
     return "".join(_WILDCARDS.get(part) or fenced(words_of(part)) for part in entry.split())
 
 
-@cache
+@per_lists
 def _patterns() -> dict[str, re.Pattern[str]]:
     lists = {name: "|".join(map(_pattern, each)) for name, each in lexicon("sections").items()}
     lists["ornament"] = f"(?:{lists['ornament']}|{_NUMBER})+"
