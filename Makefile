@@ -50,6 +50,7 @@ models: .venv/.testing
 	$(TRAIN) threats train --models runs/1-encoder --run runs/threats --out runs/2-threats --data-dir $(DATA)
 	$(TRAIN) techniques --models runs/2-threats --out runs/3-techniques --data-dir $(DATA)
 	$(TRAIN) indicators train --models runs/3-techniques --out model_repo --data-dir $(DATA)
+	$(TRAIN) fp16 runs/fp16 --run runs/shipped --run runs/threats
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+import onnx
 import pytest
 import torch
 from rich.console import Console
@@ -11,6 +13,7 @@ from tests.training import tiny
 from tests.training.tiny import command
 from threatweave import Enricher
 from threatweave.lexicons import lexicon
+from threatweave.serving.in_process import InProcessRuntime
 from threatweave.serving.server import LocalTriton
 from threatweave_training import fit
 from threatweave_training.datasets.examples import Example
@@ -98,13 +101,46 @@ def test_fp16_keeps_the_shipped_results(tmp_path):
             for r in enricher.enrich_many(ALL[:3])
         ]
 
-    assert command("fp16", tmp_path).exit_code == 0
+    result = command("fp16", tmp_path)
+    assert result.exit_code == 0 and "unquantised encoder" in result.output
     assert "KIND_GPU" in (tmp_path / "encoder/config.pbtxt").read_text()
     for (sure, groups), result in zip(
         findings(Enricher()), Enricher(models=tmp_path).enrich_many(ALL[:3]), strict=True
     ):
         assert set(sure) <= {(event.entity.type, event.entity.value) for event in result.entities}
         assert groups == [group.members for group in result.document.identities]
+
+
+def test_fp16_takes_the_unquantised_weights_of_the_run(folder, tmp_path):
+    def weights(name, *runs):
+        result = command("fp16", tmp_path / name, "--models", folder / "models", *runs)
+        assert ("widened" in result.output) == (not runs)
+        graph = onnx.load(tmp_path / name / "encoder/1/model.onnx").graph
+        last = [node.input[1] for node in graph.node if node.op_type == "MatMul"][-1]
+        return next(onnx.numpy_helper.to_array(c) for c in graph.initializer if c.name == last)
+
+    exact = weights("exact", "--run", folder / "run")
+    unquantised = onnx.load(next((folder / "run/unquantised").iterdir())).graph.initializer
+    as_fp16 = [onnx.numpy_helper.to_array(each).astype(np.float16) for each in unquantised]
+    for found, is_kept in ((exact, True), (weights("widened"), False)):
+        same = (
+            each.shape == found.shape and np.allclose(each, found, atol=1e-6) for each in as_fp16
+        )
+        assert any(same) == is_kept
+
+
+def test_the_sensitive_tagger_runs_only_when_it_is_asked_for(folder, monkeypatch):
+    given, answer = set(), InProcessRuntime.answer
+
+    def watched(*arguments):
+        given.update(tensors := answer(*arguments))
+        return tensors
+
+    monkeypatch.setattr(InProcessRuntime, "answer", watched)
+    for sensitive in (False, True):
+        Enricher(models=folder / "models", sensitive=sensitive).enrich("Zorb sent mail to Peru .")
+        assert "threat_emissions" in given
+        assert ("sensitive_emissions" in given) == sensitive
 
 
 def test_a_teacher_marks_unlabelled_sentences(folder):

@@ -130,6 +130,16 @@ def test_the_trained_models_find_what_they_were_taught(trained, fast):
     }
 
 
+def test_the_judges_can_be_trained_again_without_the_readers(trained, tmp_path):
+    options = ("--models", trained / "models", "--data-dir", trained / "data", "--keep-readers")
+    places = ("--run", tmp_path / "run", "--out", tmp_path / "models")
+    result = tiny.command("threats", "train", trained / "recipe.toml", *options, *places)
+    assert result.exit_code == 0, result.output
+    assert not list((tmp_path / "run").glob("*.pt"))
+    with Enricher(models=tmp_path / "models") as enricher:
+        assert len(enricher.enrich(TEXT).document.relations) == 2
+
+
 def test_evaluate_prints_names_relations_and_baselines(trained):
     options = ("--models", trained / "models", "--data-dir", trained / "data", "--split", "dev")
     lines = tiny.command("threats", "evaluate", *options).output.splitlines()

@@ -172,11 +172,19 @@ def evaluate(corpora: tuple[str, ...], models: Path, data_dir: Path, split: "Spl
 @main.command()
 @click.argument("out", type=FOLDER)
 @models_option
-def fp16(out: Path, models: Path) -> None:
+@click.option(
+    "--run",
+    "runs",
+    type=FOLDER,
+    multiple=True,
+    help="A run that trained the models. It holds their unquantised weights.",
+)
+def fp16(out: Path, models: Path, runs: tuple[Path, ...]) -> None:
     """Write a model repository for a GPU to OUT."""
     from threatweave_training.export.fp16 import write_fp16
 
     if out.resolve() == models.resolve():
         raise SetupError("OUT would overwrite the int8 models: choose another folder")
-    write_fp16(models, out)
+    for name in write_fp16(models, out, runs):
+        click.echo(f"No --run holds the unquantised {name}, so its int8 weights were widened")
     click.echo(f"Wrote {out}")

@@ -16,7 +16,7 @@ from threatweave.serving.migrations import BUNDLE_FORMAT, migrated
 from threatweave.serving.protocol import ENCODER
 from threatweave.serving.word_lists import WordLists, lists_for_new
 from threatweave.text.sentences import SentenceRules
-from threatweave.text.windows import MAX_WINDOW
+from threatweave.text.windows import BATCH_TOKENS, MAX_WINDOW
 
 MANIFEST_FILE = "bundle.json"
 TOKENIZER_FILE = "tokenizer.json"
@@ -67,6 +67,8 @@ class Manifest(Struct, kw_only=True):
     """Each runs the encoder once, and hands its hidden states to these heads."""
     window: int = MAX_WINDOW
     """The most tokens that the encoder reads at once."""
+    batch_tokens: int = BATCH_TOKENS
+    """The most tokens in one request."""
     pair_columns: int = 0
     """How many columns of a pair of identifiers ConRE takes."""
     word_lists: WordLists = msgspec.field(default_factory=lambda: lists_for_new("encoder", "conre"))

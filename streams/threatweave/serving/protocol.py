@@ -11,6 +11,10 @@ Tensors = dict[str, NDArray[Any]]
 
 MAX_BATCH_ROWS = 512
 ENCODER = "encoder"
+SENSITIVE = "sensitive"
+"""The opt-in tag layer, and the head that gives it."""
+READ_SENTENCES, READ_SENSITIVE = "read_sentences", "read_sensitive_sentences"
+"""The second ensemble has the same heads as the first, and that one."""
 
 
 class FailedRequestError(UnavailableError):

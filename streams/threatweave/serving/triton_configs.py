@@ -46,7 +46,9 @@ def run_heads_in_turn(repository: Path, ensembles: Mapping[str, Sequence[str]]) 
             paths = (repository / name / "config.pbtxt" for name in (earlier, later, ensemble))
             before, head, steps = paths
             name, form = re.findall(r'^output { name: "(\w+)" (.*) }', before.read_text(), re.M)[0]
-            head.write_text(f'{head.read_text()}input {{ name: "turn" {form} optional: true }}\n')
+            turn = f'input {{ name: "turn" {form} optional: true }}\n'
+            # Two ensembles may share the head.
+            head.write_text(head.read_text().removesuffix(turn) + turn)
             step = f'model_name: "{later}"'
             waiting = f'{step} input_map {{ key: "turn" value: "{name}" }}'
             steps.write_text(steps.read_text().replace(step, waiting))

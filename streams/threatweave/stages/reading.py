@@ -9,14 +9,21 @@ from threatweave.domain.entities import Finding
 from threatweave.domain.readings import Floats, Ints, Marks, Reading, Window
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.models import Models
-from threatweave.serving.protocol import Runtime, Tensors
+from threatweave.serving.protocol import (
+    MAX_BATCH_ROWS,
+    READ_SENSITIVE,
+    READ_SENTENCES,
+    SENSITIVE,
+    Runtime,
+    Tensors,
+)
 from threatweave.stages.conduct import COLUMNS, CONDUCT, OUTPUT
 from threatweave.text.code import long_code
 from threatweave.text.marks import joined, window_marks
 from threatweave.text.placeholders import hide_values, without, without_markup
 from threatweave.text.sentences import SentenceRules
 from threatweave.text.tags import decode_spans
-from threatweave.text.windows import BATCH_TOKENS, batches, windows_of_texts
+from threatweave.text.windows import batches, windows_of_texts
 from threatweave.text.words import whole_words
 
 # Decoding pays for each step, however few the rows. Beyond these rows, BLAS would start threads.
@@ -35,7 +42,7 @@ class ReadingStage:
     def __init__(self, models: Models, *, sensitive: bool) -> None:
         self._models = models
         layers = (layer.name for layer in models.bundle.manifest.tag_layers)
-        self._layers = [name for name in layers if sensitive or name != "sensitive"]
+        self._layers = [name for name in layers if sensitive or name != SENSITIVE]
 
     def __call__(self, docs: Sequence[Doc]) -> None:
         for doc in docs:
@@ -81,7 +88,9 @@ def read(
         for layer in manifest.tag_layers
         if layer.name in layers
     ]
-    for answers in _gathered(answers_to(runtime, "read_sentences", rows)):
+    in_full = SENSITIVE in layers and READ_SENSITIVE in manifest.ensembles
+    ensemble = READ_SENSITIVE if in_full else READ_SENTENCES
+    for answers in _gathered(answers_to(runtime, bundle, ensemble, rows)):
         for indices, answer in answers if manifest.labels else ():
             label_logits[indices] = answer["label_logits"]
             if conduct is not None:
@@ -113,11 +122,13 @@ def read(
     ]
 
 
-def answers_to(runtime: Runtime, model: str, rows: Sequence[Ints]) -> Iterable[_Answered]:
+def answers_to(
+    runtime: Runtime, bundle: Bundle, model: str, rows: Sequence[Ints]
+) -> Iterable[_Answered]:
     """The longest rows come first."""
     if not rows:
         return ()
-    groups = list(batches(rows, BATCH_TOKENS))
+    groups = list(batches(rows, bundle.manifest.batch_tokens, MAX_BATCH_ROWS))
     answers = runtime.run(model, ({"input_ids": ids} for _, ids in groups))
     return zip((indices for indices, _ in groups), answers, strict=True)
 

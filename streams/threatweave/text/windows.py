@@ -1,5 +1,6 @@
 """Sentences as windows of token ids, and windows as batches of one shape."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -84,13 +85,15 @@ def padded_length(length: int) -> int:
     return -(-length // step) * step
 
 
-def batches(rows: Sequence[Ints], max_tokens: int) -> Iterator[tuple[list[int], Ints]]:
+def batches(
+    rows: Sequence[Ints], max_tokens: int, max_rows: int = sys.maxsize
+) -> Iterator[tuple[list[int], Ints]]:
     """Padded matrices of the rows, each with the rows' indices."""
     by_length = defaultdict(list)
     for index, row in enumerate(rows):
         by_length[padded_length(len(row))].append(index)
     for length, indices in sorted(by_length.items(), reverse=True):
-        size = max(1, max_tokens // length)
+        size = min(max(1, max_tokens // length), max_rows)
         for first in range(0, len(indices), size):
             chosen = indices[first : first + size]
             matrix = np.full((len(chosen), length), PAD_ID, dtype=np.int32)

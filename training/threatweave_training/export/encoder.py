@@ -31,7 +31,7 @@ def _linear(graph: Builder, states: str, weight: Tensor, bias: Tensor | None = N
 
 
 def _normalised(graph: Builder, norm: nn.LayerNorm, *parts: str) -> str:
-    # Not Add, which ONNX Runtime would fuse into a kernel that is several times slower.
+    # Not Add, as `sum_before_norms` explains.
     states = graph.add("Sum", *parts)
     return graph.add("LayerNormalization", states, norm.weight, norm.bias, epsilon=norm.eps)
 

@@ -44,7 +44,16 @@ def trace(module: nn.Module, inputs: Tensors, outputs: Mapping[str, Tensor]) -> 
     model = onnx.load_from_string(buffer.getvalue())
     for port, value in zip(model.graph.output, outputs.values(), strict=True):
         port.type.tensor_type.shape.dim[-1].dim_value = value.shape[-1]
+    sum_before_norms(model.graph)
     return with_fused_operators(model)
+
+
+def sum_before_norms(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime would fuse an Add and its norm into a kernel that is several times slower."""
+    normalised = {node.input[0] for node in graph.node if node.op_type == "LayerNormalization"}
+    for node in graph.node:
+        if node.op_type == "Add" and node.output[0] in normalised:
+            node.op_type = "Sum"
 
 
 def with_fused_operators(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -1,7 +1,8 @@
-"""A run's encoder, taggers and classifier as the models `encoder`, `ner` and `classifier`."""
+"""A run's encoder, taggers and classifier as the models of a repository."""
 
 import random
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,15 +10,17 @@ import onnx
 from torch import Tensor, nn
 
 from threatweave.domain.readings import Ints
-from threatweave.serving.protocol import ENCODER, Tensors
+from threatweave.serving.protocol import ENCODER, SENSITIVE, Tensors
 from threatweave.serving.sessions import Session
 from threatweave.text.windows import batches
 from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.export.encoder import encoder_graph
+from threatweave_training.export.fp16 import keep_unquantised
 from threatweave_training.export.keywords import with_keywords
 from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import model_path, write_model
 from threatweave_training.models.keywords import fit_keywords
+from threatweave_training.models.tagger import Tagger
 from threatweave_training.run import Run
 
 _SAMPLE_SENTENCES = 600
@@ -49,7 +52,9 @@ def _export_encoder(run: Run, folder: Path, samples: list[Tensors]) -> dict[str,
     if run.encoder:
         graph = encoder_graph(run.encoder)
         place = (folder, ENCODER)
-        return {ENCODER: export_part(place, run.encoder, samples, ["hidden"], graph)}
+        error = export_part(place, run.encoder, samples, ["hidden"], graph)
+        keep_unquantised(run.folder, place, graph)
+        return {ENCODER: error}
     source = Path(run.recipe.encoder.pretrained)
     shutil.copytree(source / ENCODER, folder / ENCODER, dirs_exist_ok=True)
     return {}
@@ -61,14 +66,23 @@ def int8_encoder(run: Run) -> Session:
     return Session(model_path(run.folder, ENCODER))
 
 
+def _taggers_by_model(run: Run) -> dict[str, list[Tagger]]:
+    """Beside other taggers the sensitive one is a model of its own, so that it need not run."""
+    models = defaultdict(list)
+    for tagger in run.heads.taggers:
+        is_apart = tagger.recipe.name == SENSITIVE and len(run.heads.taggers) > 1
+        models[SENSITIVE if is_apart else "ner"].append(tagger)
+    return models
+
+
 def export_reader(run: Run, folder: Path) -> dict[str, float]:
     """Returns the error of each model that it writes."""
     samples = _scale_setters(run)
     errors = _export_encoder(run, folder, samples)
     hidden = list(map(Session(model_path(folder, ENCODER)), samples))
-    if run.heads.taggers:
-        emissions = [f"{tagger.name}_emissions" for tagger in run.recipe.taggers]
-        errors["ner"] = export_part((folder, "ner"), _Taggers(run.heads.taggers), hidden, emissions)
+    for model, taggers in _taggers_by_model(run).items():
+        emissions = [f"{tagger.recipe.name}_emissions" for tagger in taggers]
+        errors[model] = export_part((folder, model), _Taggers(taggers), hidden, emissions)
     if run.heads.classifier:
         place = (folder, "classifier")
         errors["classifier"] = export_part(place, run.heads.classifier, hidden, ["label_logits"])

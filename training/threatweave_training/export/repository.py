@@ -18,7 +18,13 @@ from threatweave.serving.bundle import (
     file_digest,
     version_of,
 )
-from threatweave.serving.protocol import ENCODER, MAX_BATCH_ROWS
+from threatweave.serving.protocol import (
+    ENCODER,
+    MAX_BATCH_ROWS,
+    READ_SENSITIVE,
+    READ_SENTENCES,
+    SENSITIVE,
+)
 from threatweave.serving.triton_configs import tuned_for_cpu
 from threatweave_training.export.graphs import EMBEDDINGS
 
@@ -111,8 +117,10 @@ def _ensembles(graphs: dict[str, onnx.GraphProto]) -> dict[str, list[str]]:
     """A model that takes hidden states is a head: of contexts if it takes a focus too."""
     ensembles = defaultdict(list)
     for name, graph in graphs.items():
-        if "hidden" in (inputs := {port.name for port in graph.input}):
-            ensembles["read_contexts" if "focus" in inputs else "read_sentences"].append(name)
+        if "hidden" in (inputs := {port.name for port in graph.input}) and name != SENSITIVE:
+            ensembles["read_contexts" if "focus" in inputs else READ_SENTENCES].append(name)
+    if SENSITIVE in graphs:
+        ensembles[READ_SENSITIVE] = [*ensembles[READ_SENTENCES], SENSITIVE]
     return dict(ensembles)
 
 

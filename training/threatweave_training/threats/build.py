@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from threatweave.domain.readings import Floats
 from threatweave.knowledge import KnownNames
 from threatweave.serving.bundle import Calibration
 from threatweave.serving.models import Models, open_models
@@ -21,9 +20,9 @@ from threatweave.stages.names.stage import NAME_JUDGE, NameStage
 from threatweave.stages.relations.stage import RELATION_JUDGE
 from threatweave_training.datasets.articles import Article, labelled_articles
 from threatweave_training.export.encoder import encoder_graph
-from threatweave_training.export.graphs import trace
+from threatweave_training.export.fp16 import keep_unquantised
 from threatweave_training.export.parts import export_part
-from threatweave_training.export.repository import copy_weights, publish, seal, write_model
+from threatweave_training.export.repository import copy_weights, publish, seal
 from threatweave_training.threats.cuttings import digests, short_post
 from threatweave_training.threats.hearings import Case, NameHearing, RelationHearing
 from threatweave_training.threats.judges import Judge
@@ -36,11 +35,16 @@ _OUTPUTS = ("marks", "links")
 _SAMPLE_BATCHES = 12
 
 
-def add_threat_models(run: ThreatsRun, target: Path) -> None:
+def add_threat_models(run: ThreatsRun, target: Path, *, keep_readers: bool) -> None:
     """The target changes only if all went well."""
     draft, manifest = run.folder / "draft", run.base.bundle.manifest
     if not (draft / "bundle.json").exists():
-        export_readers(run, draft)
+        copy_weights(run.base.bundle, draft)
+        for judge in (NAME_JUDGE, RELATION_JUDGE):
+            shutil.rmtree(draft / judge, ignore_errors=True)
+        if not keep_readers:
+            export_readers(run, draft)
+        seal(draft, replace(manifest))
     models = open_models(draft, TritonOptions(), None, cache_mb=0)
     calibrations = manifest.calibrations | fit_judges(run, draft, *hear(run, models))
     word_lists = manifest.word_lists | lists_for_new(NAME_JUDGE)
@@ -50,9 +54,6 @@ def add_threat_models(run: ThreatsRun, target: Path) -> None:
 
 def export_readers(run: ThreatsRun, draft: Path) -> None:
     base = run.base.bundle
-    copy_weights(base, draft)
-    for judge in (NAME_JUDGE, RELATION_JUDGE):
-        shutil.rmtree(draft / judge, ignore_errors=True)
     steps, encoder = run.steps(run.recipe.scout), Session(base.models[ENCODER])
     samples = [encoder({"input_ids": ids}) for _, ids in steps[:_SAMPLE_BATCHES]]
     errors = {SCOUT: export_part((draft, SCOUT), run.scout(steps), samples, _OUTPUTS)}
@@ -61,9 +62,9 @@ def export_readers(run: ThreatsRun, draft: Path) -> None:
     graph = encoder_graph(reader.encoder, {n: getattr(reader.answer, n) for n in _OUTPUTS})
     samples = [{"input_ids": ids} for _, ids in steps[:_SAMPLE_BATCHES]]
     errors[SECOND_LOOK] = export_part((draft, SECOND_LOOK), reader, samples, _OUTPUTS, graph)
+    keep_unquantised(run.folder, (draft, SECOND_LOOK), graph)
     for name, error in errors.items():
         run.console.log(f"{name}: int8 differs from torch by {error:.1%}")
-    seal(draft, replace(base.manifest))
 
 
 def _cases(articles: Sequence[Article], models: Models) -> list[Case]:
@@ -115,5 +116,5 @@ def fit_judges(
 
 
 def _export(draft: Path, name: str, judge: Judge) -> None:
-    facts: Floats = judge.means[None].numpy()
-    write_model(draft, name, trace(judge, {"facts": facts}, {"chances": judge(judge.means[None])}))
+    """In int8, whose exact products let the rows of many documents share a request."""
+    export_part((draft, name), judge, [{"facts": judge.examples}], ["chances"])

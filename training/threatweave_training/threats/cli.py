@@ -29,7 +29,10 @@ def threats() -> None:
 @out_option
 @models_option
 @data_dir_option
-def train_threats(recipe: str, run_dir: Path, out: Path, models: Path, data_dir: Path) -> None:
+@click.option("--keep-readers", is_flag=True, help="Train only the judges, which takes minutes.")
+def train_threats(
+    recipe: str, run_dir: Path, out: Path, models: Path, data_dir: Path, keep_readers: bool
+) -> None:
     """Train the scout, the second look and both judges, and add them to the other models.
 
     The same command resumes a run that was stopped.
@@ -42,7 +45,7 @@ def train_threats(recipe: str, run_dir: Path, out: Path, models: Path, data_dir:
 
     refuse_overwriting(models, out)
     run = ThreatsRun(run_dir, read_recipe(ThreatsRecipe, recipe), models, data_dir, new_console())
-    add_threat_models(run, out)
+    add_threat_models(run, out, keep_readers=keep_readers)
     click.echo(f"Wrote {out}")
 
 

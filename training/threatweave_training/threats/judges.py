@@ -11,6 +11,7 @@ from threatweave_training.threats.recipe import JudgeRecipe
 
 _BATCH_ROWS = 256
 _LEAST_STEPS = 200
+_EXAMPLES = 8000
 # A very long report has counts that no article had.
 _MOST_DEVIATIONS = 5
 
@@ -23,6 +24,8 @@ class Judge(nn.Module):
 
     def __init__(self, facts: Floats, outputs: int, recipe: JudgeRecipe) -> None:
         super().__init__()
+        self.examples = facts[:: 1 + len(facts) // _EXAMPLES]
+        """They set the scales of the export."""
         self.register_buffer("means", torch.from_numpy(facts.mean(axis=0)))
         self.register_buffer("scales", torch.from_numpy(1 / facts.std(axis=0).clip(0.2)))
         self.members = nn.ModuleList(

@@ -60,7 +60,7 @@ def look_again(models: Models, chosen: Sequence[tuple[Reading, list[int]]]) -> N
     }
     keys, rows = list(distinct), list(distinct.values())
     marks: dict[bytes, Marks] = {}
-    for indices, answer in answers_to(models.runtime, SECOND_LOOK, rows):
+    for indices, answer in answers_to(models.runtime, models.bundle, SECOND_LOOK, rows):
         found = window_marks(models.bundle.tokenizer, [rows[index] for index in indices], answer)
         marks.update(zip((keys[index] for index in indices), found, strict=True))
     for reading, numbers in chosen:
