@@ -9,7 +9,7 @@ from threatweave.lexicons import lexicon
 
 _WORDS = lexicon("handles")
 _NUMBER = re.compile(
-    rf"(?<=[{HAN}{CYRILLIC}0-9)）])[ \t:：,，、/|*(（]{{0,6}}+(?<![0-9])(?=[0-9]{{3}})"
+    rf"(?<=[{HAN}{CYRILLIC}0-9)）])[ \t\xa0\u3000:：,，、/|*(（]{{0,6}}+(?<![0-9])(?=[0-9]{{3}})"
 )
 _OTHER_NUMBER = re.compile(rf"{any_of(_WORDS['other_number'])}\Z")
 _REACH = 60

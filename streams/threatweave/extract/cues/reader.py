@@ -47,7 +47,7 @@ def apply_cues(source: Refanged, known: HitIndex) -> HitIndex:
         if not cue.is_slang:
             limit = cue.start
     Tables(claims, named).read()
-    for cue in looking_ahead:
+    for cue in sorted(looking_ahead, key=attrgetter("is_slang")):
         read_after(claims, cue, limits[cue.start])
     if "@" in text:
         _read_mentions(claims, named)

@@ -9,7 +9,10 @@ from threatweave.extract.recognisers.hosts import IPV4_SHAPE
 from threatweave.extract.refang import Refanged
 from threatweave.extract.wording import CYRILLIC, HAN
 
-_GROUP = re.compile(r"(?:\+|[ .-]?\(|\)[ .-]?| - |[ .-])?[0-9]{1,15}+(?![A-Za-z%]|[:/][0-9])")
+# After a slash may come a second number, but not the rest of a date or a ratio.
+_GROUP = re.compile(
+    r"(?:\+|[ .-]?\(|\)[ .-]?| - |[ .-])?[0-9]{1,15}+(?![A-Za-z%]|:[0-9]|/(?![0-9]{8})[0-9])"
+)
 _NOT_A_PHONE = re.compile(
     rf"\+(?:{IPV4_SHAPE}(?![.0-9])|[12][09][0-9]{{2}}-[01][0-9]-[0-3][0-9]\b"
     rf"|[0-9]+[.,][0-9]{{1,4}}\b(?![-. ][0-9]))"
