@@ -43,7 +43,7 @@ def test_the_input_schema_refuses(message):
 
 
 def test_the_reference_names_every_field_and_its_examples_are_valid():
-    page = (DOCS / "events.md").read_text(encoding="utf-8")
+    page = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("input.md", "events.md"))
     for schema in schemas().values():
         for part in (schema, *schema.get("$defs", {}).values()):
             assert [f for f in part["properties"] if not re.search(f"[`.]{f}`", page)] == []
