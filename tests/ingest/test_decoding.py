@@ -44,3 +44,8 @@ def test_a_declared_charset_is_used_unless_the_bytes_are_utf8(words, encoding, l
 def test_a_stray_byte_in_utf8_spoils_only_itself(sentence, stray):
     half = sentence * 5
     assert decode_text(half.encode() + stray + half.encode()) == f"{half}\ufffd{half}"
+
+
+@pytest.mark.parametrize("charset", ["utf-7", "hz-gb-2312", "iso-2022-jp"])
+def test_a_declared_charset_that_is_written_in_ascii_is_used(charset):
+    assert decode_text("日本 a.example".encode(charset), charset) == "日本 a.example"
