@@ -62,9 +62,13 @@ class FoundDate(NamedTuple):
     """Without one, the moment is the first of its month."""
 
 
+def has_year(text: str) -> bool:
+    return _YEAR.search(text) is not None
+
+
 def find_date(line: str) -> FoundDate | None:
     """The first date in a line of text. One that could be read in two ways is passed over."""
-    if not _YEAR.search(line):
+    if not has_year(line):
         return None
     for patterns in ([_DIGITS_DAY, *_patterns("days")], _patterns("whole_months")):
         matches = [match for pattern in patterns if (match := pattern.search(line))]

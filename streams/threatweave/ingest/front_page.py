@@ -14,7 +14,7 @@ from threatweave.ingest.article.lines import Line, with_newlines
 from threatweave.ingest.article.markdown import text_lines
 from threatweave.ingest.article.selection import title_places
 from threatweave.ingest.banners import find_banners
-from threatweave.ingest.dates import find_date, parse_date
+from threatweave.ingest.dates import find_date, has_year, parse_date
 from threatweave.lexicons import lexicon
 
 _CHARACTERS = 30_000
@@ -66,7 +66,7 @@ class FrontPage:
             if _words("dates", "published").fullmatch(name):
                 with suppress(BadInputError):
                     return parse_date(value)
-        datelines = list(self._datelines(title))
+        datelines = list(self._datelines(title)) if has_year(self._text) else []
         if datelines and (best := min(datelines, key=lambda found: found[0]))[0] < _Doubt.MONTH:
             return best[1]
         if url and (day := _DAY_IN_URL.search(url)):
@@ -164,6 +164,8 @@ class FrontPage:
 
 
 def _dateline(line: Line) -> tuple[_Doubt, datetime] | None:
+    if not has_year(line.shown):
+        return None
     text = " ".join(line.shown.replace("*", " ").split())
     if len(text) > _MAX_LINE_CHARACTERS or not (found := find_date(text)):
         return None

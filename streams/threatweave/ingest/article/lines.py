@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from threatweave.lexicons import lexicon
@@ -94,10 +94,11 @@ def read_line(
         size = len(unlinked.strip(_DECORATION).encode(errors="replace"))
     ending = text.rstrip("*_ \t\r\xa0")[-4:]
     is_sentence = size >= _SENTENCE_BYTES and ending.endswith(_SENTENCE_ENDS)
+    cue = None if is_data or len(words) > _MAX_NOTICE_CHARACTERS else _cue(words)
     shape: Shape
     if is_data:
         shape = "data"
-    elif (cue := _cue(words)) and not _DEFANGED.search(unlinked):
+    elif cue and not _DEFANGED.search(unlinked):
         # A link to the comments does not open them.
         is_button = (cue == "label" and size < full_size) or (
             cue.startswith("closing") and not (size or rank)
@@ -123,9 +124,9 @@ def _holds_value(words: str, unlinked_size: int) -> bool:
     return _VALUE.search(words) is not None
 
 
+# A site's menus come back on each of its pages, and a page's top is read again for its title.
+@lru_cache(maxsize=2048)
 def _cue(words: str) -> Shape | None:
-    if len(words) > _MAX_NOTICE_CHARACTERS:
-        return None
     whole_line, line_start = _cues()
     if len(words) <= _MAX_CUE_CHARACTERS:
         if match := whole_line.fullmatch(words):
