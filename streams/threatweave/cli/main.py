@@ -16,6 +16,7 @@ from threatweave.cli import (
     triton,
 )
 from threatweave.domain.errors import ThreatweaveError
+from threatweave.processes.garbage import collect_seldom
 
 
 class ReportingGroup(click.Group):
@@ -34,6 +35,7 @@ def main() -> None:
     """Find indicators, names, techniques and identities in threat reports and crawled pages."""
     # numpy's own threads would only spin beside the models'.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    collect_seldom()
 
 
 main.add_command(enrich.enrich)

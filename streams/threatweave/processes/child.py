@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Literal
 
 from threatweave.domain.errors import ThreatweaveError, describe
+from threatweave.processes.garbage import collect_seldom
 from threatweave.processes.machine import memory_of
 
 Cause = Literal["time", "memory", "crash", "bug"]
@@ -44,6 +45,7 @@ def serve(descriptor: int) -> None:
     """Answers the setup, and then each job, with a result or with an error to raise."""
     global in_pool
     in_pool = True
+    collect_seldom()
     connection = Connection(descriptor)
     # A service manager signals every process of the unit; the worker still needs us to drain.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
