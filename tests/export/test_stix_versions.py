@@ -138,7 +138,7 @@ def test_an_old_report_read_later_does_not_supersede_a_new_one_and_is_not_live()
 
 def test_a_withdrawal_revokes_the_documents_object_and_a_return_has_a_new_id():
     report = enrichment(found("ipv4", "203.0.113.7"), published_at=PUBLISHED)
-    [reported] = (item for item in objects(report) if item["type"] == "indicator")
+    [reported] = (item for item in objects(report, PUBLISHED) if item["type"] == "indicator")
     [revoked] = current(indicator("ipv4", "203.0.113.7", "withdrawn", revision=3))
     [returned] = current(indicator("ipv4", "203.0.113.7", revision=4, revivals=1))
 

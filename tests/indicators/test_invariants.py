@@ -16,7 +16,7 @@ from threatweave.state import keeper, replica
 from threatweave.state.indicators.report_evidence import AnalystVerdict
 
 NAMES = ["a", "b", "c", "ipv4:192.0.2.1", "ipv4:192.0.2.2"]
-HISTORY = ("event_id", "revision", "created", "modified", "revivals")
+HISTORY = ("event_id", "revision", "created", "modified", "revivals", "withdrawal")
 
 
 def random_history(rng):

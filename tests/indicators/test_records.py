@@ -10,7 +10,8 @@ from tests.indicators.board import START, Board, report, verdict
 from threatweave import Enricher
 from threatweave.domain.entities import Indicated
 from threatweave.domain.statements import Arrival
-from threatweave.state.indicators.report_evidence import from_ms, report_evidence
+from threatweave.state.compacted import from_ms
+from threatweave.state.indicators.report_evidence import report_evidence
 
 NOW = from_ms(START)
 
@@ -76,7 +77,8 @@ def test_a_record_expires_on_time_and_leaves_after_its_evidence():
     assert after(210) == [("domain", "withdrawn"), ("ipv4", "withdrawn")]
     assert (after(239), len(board.records)) == ([], 2)
     assert after(240) == []
-    assert [topic.compacted() for topic in board.topics] == [[], []]
+    assert board.topics.events.compacted() == []
+    assert not any(b".example" in entry.value for entry in board.topics.evidence.compacted())
 
 
 def test_an_analyst_overrules_every_document_until_the_verdict_is_withdrawn(board):

@@ -27,8 +27,8 @@ def sent(event, *, then_tombstone=False, stix=True):
         ({"status": "withdrawn"}, [True]),
         ({"status": "withdrawn", "tlp": "red"}, []),
         ({"analyst": "malicious"}, [False]),
-        ({"revivals": 1}, [False]),
-        ({"revivals": 1, "status": "withdrawn"}, [True, True]),
+        ({"revision": 2}, [False]),
+        ({"revision": 2, "new_from": "red"}, []),
     ],
 )
 def test_only_what_overrules_the_documents_is_sent(fields, revoked):

@@ -132,7 +132,9 @@ def verdict(
             book.withdraw(indicator)
             click.echo(f"Withdrew the verdict on {shown(indicator)}. The documents decide again.")
             return
-        if ForgetReader(settings).read().reaches(f"{indicator.type}:{indicator.value}"):
+        forget_list = ForgetReader(settings)
+        forget_list.read()
+        if forget_list.current.reaches(f"{indicator.type}:{indicator.value}"):
             raise BadInputError("That holds a forgotten identifier, so it cannot be recorded.")
         tlp = tlp or ("clear" if ruling == "benign" else DEFAULT_TLP)
         book.record(indicator, ruling, tlp=tlp, note=note)

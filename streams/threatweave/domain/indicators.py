@@ -63,6 +63,15 @@ class Source(Struct, gc=False):
     url: str | None = None
 
 
+class Withdrawal(Struct, gc=False):
+    """When a view was withdrawn, and under which marking. Later revisions repeat it."""
+
+    at: datetime
+    tlp: Tlp
+    lapsed: bool = False
+    """It had long expired, and its evidence has only aged out: there is nothing to revoke."""
+
+
 class IndicatorView(Event, kw_only=True, tag="indicator"):
     """What the evidence up to some marking says of one value."""
 
@@ -74,7 +83,8 @@ class IndicatorView(Event, kw_only=True, tag="indicator"):
     modified: datetime
     """Rises with every revision, by a millisecond at least."""
     revivals: int = 0
-    """How often it has come back after a withdrawal. STIX needs a new id each time."""
+    """How often it has come back after a revocation. STIX needs a new id each time."""
+    withdrawal: Withdrawal | None = None
     first_seen: datetime
     last_seen: datetime
     valid_until: datetime
@@ -86,6 +96,13 @@ class IndicatorView(Event, kw_only=True, tag="indicator"):
     """The latest first, and at most 20."""
     source_count: int
 
+    @property
+    def revocation(self) -> Withdrawal | None:
+        if self.status != "withdrawn":
+            return None
+        withdrawal = self.withdrawal or Withdrawal(self.modified, self.tlp)
+        return None if withdrawal.lapsed else withdrawal
+
     def is_live(self, now: datetime) -> bool:
         """A record that waited in a backlog can be past its time and still say `active`."""
         return self.status == "active" and now < self.valid_until
@@ -96,6 +113,8 @@ class IndicatorEvent(IndicatorView, kw_only=True, tag="indicator"):
 
     under: dict[Tlp, IndicatorView] = field(default_factory=dict)
     """The views of lower ceilings where they differ, each under the highest that it serves."""
+    new_from: Tlp = "clear"
+    """The views of lower ceilings than this are as they were in the previous event."""
 
     def view(self, ceiling: Tlp) -> IndicatorView | None:
         """None if nothing at or below the ceiling has ever named the value."""

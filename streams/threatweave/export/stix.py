@@ -1,10 +1,8 @@
 """Documents and clusters as STIX 2.1 bundles."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from statistics import fmean
-
-import msgspec
 
 from threatweave.domain.clusters import ClusterEvent, name_of
 from threatweave.domain.entities import Identifier
@@ -48,20 +46,17 @@ def stix_bundles(
 ) -> Iterator[StixObject]:
     """One bundle, or several if its compact JSON would pass `max_bytes`. No id depends on `now`.
 
-    What other documents may also give is versioned by this one's date, so that the later report
-    wins in whatever order they are read. An undated one counts from when it was `received`, so that
-    a redelivery cannot supersede a revocation. The report itself is versioned by `now`, so that a
-    correction wins.
+    What other documents may also give is versioned by this one's date, plus a tenth of the time
+    since then. So the later report wins in whatever order they are read, and of two with one date,
+    such as a report and its correction, the one that is read last. An undated one counts from when
+    it was `received`. The report itself is versioned by `now`.
     """
     event = enrichment.document
     now = now or datetime.now(UTC)
     received = received or now
-    # `version_time` adds up to a second.
-    seen = seen_at(event.document.published_at, received - timedelta(seconds=1))
-    seen = max(seen, datetime.fromtimestamp(0, UTC))
-    origin = msgspec.json.encode([event.event_id, event.tlp, event.models])
+    seen = max(seen_at(event.document.published_at, received), datetime.fromtimestamp(0, UTC))
     latest = Maker(event.tlp, version_time(now))
-    maker = Maker(event.tlp, version_time(seen, origin))
+    maker = Maker(event.tlp, version_time(seen + (now - seen) / 10))
     scores = [found.entity.confidence for found in enrichment.entities]
     confidence = fmean([*scores, *(label.score for label in event.labels)] or [1])
 

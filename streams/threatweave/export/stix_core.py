@@ -40,6 +40,11 @@ def stix_id(kind: str, /, **identity: object) -> str:
 _PRODUCER_ID = stix_id("identity", name="threatweave", identity_class="system")
 
 
+def revived(identity: StixObject, revivals: int) -> StixObject:
+    """A revoked id may never live again, so an object that comes back gets a new one."""
+    return identity | {"revivals": revivals} if revivals else identity
+
+
 def name_key(name: str) -> str:
     return name.lower().strip()
 
@@ -181,6 +186,20 @@ def bundles(
             used += size
         part |= {item["id"]: item for item in unit}
     yield bundle(number, part)
+
+
+def plain_bundle(event_id: str, maker: Maker, objects: list[StixObject]) -> StixObject:
+    bundle = {"type": "bundle", "id": stix_id("bundle", event_id=event_id)}
+    return bundle | {"objects": [*maker.preamble, *objects]}
+
+
+def without(objects: Iterable[StixObject], gone: set[str]) -> list[StixObject]:
+    """The other objects, whose containers no longer hold these ids."""
+    kept = [dict(item) for item in objects if item["id"] not in gone]
+    for item in kept:
+        if held := item.get("object_refs"):
+            item["object_refs"] = [ref for ref in held if ref not in gone] or [_PRODUCER_ID]
+    return kept
 
 
 def _size(value: object) -> int:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from threatweave.domain.indicators import IndicatorView
+from threatweave.domain.indicators import Indicator, IndicatorView
 from threatweave.export.display import description_of
 from threatweave.export.listing import RefsOf
-from threatweave.export.stix_core import Maker, StixObject, stix_id
+from threatweave.export.stix_core import Maker, StixObject, plain_bundle, revived, stix_id
 from threatweave.export.stix_names import named_object, relationship
 from threatweave.export.stix_observables import Observation, observations
 from threatweave.export.values import timestamp
@@ -16,10 +14,22 @@ from threatweave.export.values import timestamp
 _ERASED = {"name": "Forgotten", "pattern": "[domain-name:value = 'forgotten.invalid']"}
 
 
+def indicator_ids(indicator: Indicator, revivals: int) -> list[str]:
+    forms = observations(indicator.type, indicator.value)
+    return [stix_id("indicator", **_identity(form, revivals)) for form in forms]
+
+
+def _identity(observation: Observation, revivals: int) -> StixObject:
+    return revived({"pattern": observation.pattern}, revivals)
+
+
 def indicator_object(view: IndicatorView, observation: Observation, maker: Maker) -> StixObject:
-    """A revoked id may never live again, so a value that comes back gets a new one."""
-    pattern = observation.pattern
-    identity = {"pattern": pattern} | ({"revivals": view.revivals} if view.revivals else {})
+    identity, pattern = _identity(observation, view.revivals), observation.pattern
+    if view.status == "withdrawn":
+        # A revocation is an id's last version, so it says nothing that later revisions change.
+        said = {"pattern": pattern, "pattern_type": "stix", "valid_from": timestamp(view.created)}
+        name = view.indicator.value
+        return maker.domain_object("indicator", identity, 0, name=name, revoked=True, **said)
     return maker.domain_object(
         "indicator",
         identity,
@@ -32,7 +42,6 @@ def indicator_object(view: IndicatorView, observation: Observation, maker: Maker
         pattern_type="stix",
         valid_from=timestamp(view.first_seen),
         valid_until=timestamp(view.valid_until) if view.valid_until > view.first_seen else None,
-        revoked=view.status == "withdrawn" or None,
     )
 
 
@@ -47,16 +56,29 @@ def indications(
             yield relationship(maker, indicator, "indicates", target, name.confidence)
 
 
+def _maker_of(view: IndicatorView) -> Maker | None:
+    """None for a value that has lapsed. A revocation is the same in every later revision."""
+    if view.status != "withdrawn":
+        return Maker(view.tlp, timestamp(view.modified))
+    return (
+        Maker(revocation.tlp, timestamp(revocation.at)) if (revocation := view.revocation) else None
+    )
+
+
 def current_objects(view: IndicatorView, refs_of: RefsOf) -> Iterator[StixObject]:
     """One revision from the state, with all that it refers to. It depends on nothing else."""
-    maker = Maker(view.tlp, timestamp(view.modified))
+    if not (maker := _maker_of(view)):
+        return
     yield from maker.preamble
     for observation in observations(view.indicator.type, view.indicator.value):
         indicator = indicator_object(view, observation, maker)
+        observable = observation.observable(maker)
         yield indicator
-        if view.status == "withdrawn":
+        if view.revocation:
+            if observable:
+                yield relationship(maker, indicator, "based-on", observable, 0) | {"revoked": True}
             continue
-        if observable := observation.observable(maker):
+        if observable:
             yield observable
             yield relationship(maker, indicator, "based-on", observable, view.confidence)
         yield from indications(view, indicator, maker, refs_of)
@@ -64,15 +86,12 @@ def current_objects(view: IndicatorView, refs_of: RefsOf) -> Iterator[StixObject
 
 def overruling_bundle(view: IndicatorView, *, erase: bool) -> StixObject | None:
     """A revision that supersedes what documents' bundles say. `erase` leaves the value out."""
-    maker = Maker(view.tlp, timestamp(view.modified))
-    views = [view]
-    if view.revivals and view.status == "withdrawn":
-        # Documents know of no return, and go on using the first id.
-        views.append(replace(view, revivals=0))
+    maker = _maker_of(view)
+    was_revoked = view.revocation and view.revocation.at < view.modified
+    if maker is None or (erase and was_revoked):
+        return None
     indicators = [
-        indicator_object(each, observation, maker) | (_ERASED if erase else {})
+        indicator_object(view, observation, maker) | (_ERASED if erase else {})
         for observation in observations(view.indicator.type, view.indicator.value)
-        for each in views
     ]
-    bundle = {"type": "bundle", "id": stix_id("bundle", event_id=view.event_id)}
-    return bundle | {"objects": [*maker.preamble, *indicators]} if indicators else None
+    return plain_bundle(view.event_id, maker, indicators) if indicators else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from threatweave.domain.entities import Ref
 from threatweave.export.listing import ATTACK, sure_ref
-from threatweave.export.stix_core import Maker, StixObject, name_key, public_object
+from threatweave.export.stix_core import Maker, StixObject, name_key, public_object, revived
 
 NAMED_TYPES = {
     "threat_actor": "intrusion-set",
@@ -81,6 +81,25 @@ def relationship(
     if verb == "exploits" and source["type"] != "malware":
         # In STIX only malware exploits.
         verb = "targets"
-    ends = {"relationship_type": verb, "source_ref": source["id"], "target_ref": target["id"]}
     description = relation_type.replace("-", " ").capitalize() if verb != relation_type else None
-    return maker.domain_object("relationship", ends, confidence, description=description, **ends)
+    return link_object(maker, verb, source["id"], target["id"], confidence, description)
+
+
+def relationship_identity(verb: str, source: str, target: str) -> StixObject:
+    return {"relationship_type": verb, "source_ref": source, "target_ref": target}
+
+
+def link_object(
+    maker: Maker,
+    verb: str,
+    source: str,
+    target: str,
+    confidence: float,
+    description: str | None,
+    revivals: int = 0,
+) -> StixObject:
+    ends = relationship_identity(verb, source, target)
+    identity = revived(ends, revivals)
+    return maker.domain_object(
+        "relationship", identity, confidence, description=description, **ends
+    )

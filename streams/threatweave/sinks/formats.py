@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from threatweave.domain.events import Enrichment
 
@@ -15,7 +15,7 @@ class Transport(NamedTuple):
     received: datetime | None = None
 
 
-JsonFormat = Callable[[Enrichment, Transport], Iterator[tuple[str, object]]]
+JsonFormat = Callable[[Enrichment, Transport], Iterator[tuple[str, Any]]]
 """Gives a result's objects, each with its key."""
 
 _STIX_KEY_BYTES = len("bundle--") + 36

@@ -1,6 +1,6 @@
 """The worker's sink: Kafka topics."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import cramjam
 import msgspec
@@ -46,9 +46,15 @@ def _rounds(documents: list[DocumentRecords]) -> Iterator[list[Record]]:
 
 
 class TopicSink(Sink[DocumentRecords]):
-    """Closing records go second, so that a document event proves that the rest has arrived."""
+    """Closing records go second, so that a document event proves that the rest has arrived.
 
-    def __init__(self, publisher: Publisher) -> None:
+    `revise` gets each finding at the last moment, with what has become known since it was made.
+    """
+
+    def __init__(
+        self, publisher: Publisher, revise: Callable[[Record], Record] = lambda record: record
+    ) -> None:
+        self._revise = revise
         self._publisher = publisher
         self._waiting: list[DocumentRecords] = []
 
@@ -58,7 +64,7 @@ class TopicSink(Sink[DocumentRecords]):
     def flush(self) -> None:
         documents, self._waiting = self._waiting, []
         for findings in _rounds(documents):
-            self._publisher.publish(findings)
+            self._publisher.publish([*map(self._revise, findings)])
         self._publisher.publish([record for item in documents for record in item.closing])
 
     def close(self) -> None:

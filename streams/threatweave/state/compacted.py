@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Protocol, TypeVar
 
 import msgspec
@@ -20,6 +21,8 @@ Decoded = TypeVar("Decoded", bound=Statement | Event)
 KeyValue = tuple[bytes, bytes | None]
 """With no value it is a tombstone, which deletes the key."""
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 _EVIDENCE_KEY = re.compile(rb"[a-z]+/[0-9a-f]{32}/[0-9./]+")
 
 
@@ -52,6 +55,14 @@ class _Versioned(msgspec.Struct):
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def to_ms(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def from_ms(milliseconds: int) -> datetime:
+    return _EPOCH + milliseconds * _MILLISECOND
 
 
 def records_from(log: CompactedLog, offset: int = 0) -> Iterator[LogRecord]:

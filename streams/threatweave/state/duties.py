@@ -12,7 +12,12 @@ from threatweave.state.clusters.page_evidence import page_evidence, scrub_page
 from threatweave.state.compacted import encoded
 from threatweave.state.forgetting import ForgetList
 from threatweave.state.indicators.indicator_replica import IndicatorReplica
-from threatweave.state.indicators.report_evidence import report_evidence, scrub_report
+from threatweave.state.indicators.report_evidence import (
+    link_evidence,
+    report_evidence,
+    scrub_report,
+)
+from threatweave.state.indicators.stix_records import Link
 from threatweave.state.replica import Replica
 
 
@@ -35,3 +40,13 @@ def evidence_records(
         for part in report_evidence(enrichment, arrival, record_limit(settings.kafka)):
             clean = scrub_report(part, forgotten)
             yield Record(topics.indicator_evidence, *encoded(clean), partition=0)
+
+
+def link_records(
+    enrichment: Enrichment, links: list[Link], arrival: Arrival | None, settings: Settings
+) -> Iterator[Record]:
+    """The STIX relationships that were exported for a document, so that they can be revoked."""
+    if settings.exports.stix and settings.indicators.enabled and not enrichment.is_error_page:
+        limit = record_limit(settings.kafka)
+        for part in link_evidence(enrichment.document, links, arrival, limit):
+            yield Record(settings.topics.indicator_evidence, *encoded(part), partition=0)

@@ -4,74 +4,44 @@ Workers and commands read it from the identity evidence. The indicator evidence 
 entry, so that each writer sees it in order with the records that it must clean.
 """
 
-import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
 
 import msgspec
-from confluent_kafka import KafkaException
 
-from threatweave.domain.errors import UnavailableError
 from threatweave.domain.statements import EVIDENCE_VERSION, Forget
 from threatweave.settings import Settings
-from threatweave.state.compacted import CompactedLog, encoded, read_versioned, records_from
+from threatweave.state.compacted import CompactedLog, encoded, read_versioned
+from threatweave.state.following import ListReader
 from threatweave.state.forgetting import ForgetList, secret_of
-from threatweave.state.kafka_log import KafkaLog
-from threatweave.telemetry.health import Health, retry
-
-CHECK = "forget"
-"""The name in the readiness probe."""
 
 _DECODER = msgspec.json.Decoder(Forget)
-_OUTAGES = (UnavailableError, KafkaException)
 
 
-class ForgetReader:
+class ForgetReader(ListReader):
     """Its `current` list is replaced as a whole, so other threads may use it at any time."""
 
+    NAME, TOPIC = "forget", "evidence"
+
     def __init__(self, settings: Settings, offset: int = 0) -> None:
-        self._settings = settings
+        super().__init__(settings, offset)
         self._secret = secret_of(settings.clusters)
-        self._offset = offset
         self._records: dict[bytes, Forget] = {}
         self.current = ForgetList((), self._secret)
 
-    def catch_up(self, log: CompactedLog) -> ForgetList:
+    def _take(self, key: bytes, value: bytes | None) -> None:
+        if key.startswith(b"forget/"):
+            self._records.pop(key, None)
+            if value and (record := read_versioned(value, _DECODER, EVIDENCE_VERSION)):
+                self._records[key] = record
+
+    def catch_up(self, log: CompactedLog) -> None:
         """Raises SetupError if the list needs a secret that these settings lack."""
-        for offset, key, value in records_from(log, self._offset):
-            if key.startswith(b"forget/"):
-                self._records.pop(key, None)
-                if value and (record := read_versioned(value, _DECODER, EVIDENCE_VERSION)):
-                    self._records[key] = record
-            self._offset = offset + 1
+        super().catch_up(log)
         if [*self._records.values()] != self.current.records:
             forgotten = ForgetList(self._records.values(), self._secret)
             forgotten.require_secret()
             self.current = forgotten
-        return self.current
-
-    def read(self, until: threading.Event | None = None) -> ForgetList:
-        """Reads the identity evidence to its end, and then follows it `until` that is set."""
-        with closing(KafkaLog(self._settings.kafka, self._settings.topics.evidence)) as log:
-            self.catch_up(log)
-            while until and not until.is_set():
-                self.catch_up(log)
-        return self.current
-
-    def load(self, health: Health, stopping: threading.Event) -> None:
-        """For a worker, before its first document. Waits out outages."""
-        retry(self.read, health=health, name=CHECK, stopping=stopping, errors=_OUTAGES)
-
-    def follow(self, health: Health, stopping: threading.Event) -> None:
-        """For a worker's thread, after `load`. Blocks until `stopping` is set."""
-        # retry gives up with this error only once `stopping` is set.
-        with suppress(UnavailableError):
-            while not stopping.is_set():
-                try:
-                    self.read(until=stopping)
-                except _OUTAGES:
-                    self.load(health, stopping)
 
 
 def add_to_list(
@@ -98,7 +68,11 @@ def add_to_list(
 
 def take_off_list(settings: Settings, name: str, logs: Sequence[CompactedLog]) -> bool:
     """False if it was not on the list."""
-    found = [ForgetReader(settings).catch_up(log).records_of(name) for log in logs]
+    found = []
+    for log in logs:
+        reader = ForgetReader(settings)
+        reader.catch_up(log)
+        found.append(reader.current.records_of(name))
     for log, records in zip(logs, found, strict=True):
         log.append([(record.key.encode(), None) for record in records])
     return any(found)

@@ -94,11 +94,12 @@ def topic_names(settings: Settings, kind: type[Replica[Any]]) -> list[str]:
 def open_logs(
     settings: Settings, kind: type[Replica[Any]], health: Health | None = None
 ) -> Iterator[LogPair]:
-    kafka, exports = settings.kafka, partial(kind.exports, settings)
+    kafka = settings.kafka
+    exports, noted = partial(kind.exports, settings), partial(kind.evidence_exports, settings)
     evidence_topic, events_topic = topic_names(settings, kind)
     with (
         closing(Publisher(kafka, health, PATIENCE_SECONDS, kind.NAME)) as publisher,
-        closing(KafkaLog(kafka, evidence_topic, publisher)) as evidence,
+        closing(KafkaLog(kafka, evidence_topic, publisher, exports=noted)) as evidence,
         closing(KafkaLog(kafka, events_topic, publisher, GLANCE_SECONDS, exports)) as events,
     ):
         yield LogPair(evidence, events)

@@ -18,7 +18,7 @@ from threatweave.domain.events import Event
 from threatweave.state.collector import collector_paused
 from threatweave.state.compacted import DAY_MS, MAX_EVENT_BYTES, KeyValue, now_ms
 from threatweave.state.database import ANY_OF
-from threatweave.state.replica import BATCHES_A_COMMIT, Replica
+from threatweave.state.replica import BATCHES_A_COMMIT, Differences, Replica
 from threatweave.state.store import Amendments
 
 BATCHES_A_ROUND = 100
@@ -74,6 +74,8 @@ class Keeper:
         # 3. Remove what has expired, is superseded or is forgotten, before it can be published.
         now = self._clock()
         corrections = replica.store.corrections(now - int(replica.retention_days * DAY_MS))
+        if leaving := [key for key, record in corrections.items() if record is None]:
+            self._write(replica.take_back(leaving, now, self._max_event_bytes))
         self._correct(corrections)
         if len(corrections) >= replica.store.RECORDS_A_STEP:
             return False
@@ -86,7 +88,7 @@ class Keeper:
             self._publish_differences(now)
             evidence_at_end = False
         # 5. With nothing left of a forgotten identifier, say so to whoever asked.
-        if self._is_current and not self._has_dirty():
+        if self._is_current and not self._has_dirty() and replica.revise_exports(self._write):
             self._finish_forgetting()
             return evidence_at_end and not retired
         return False
@@ -106,9 +108,13 @@ class Keeper:
             str, "SELECT json_quote(name) item FROM dirty LIMIT ?", NAMES_A_STEP
         )
         with collector_paused():
-            changes, settled = self.replica.differences(dirty, now, self._max_event_bytes)
+            differences = self.replica.differences(dirty, now, self._max_event_bytes)
         if self._may_write():
-            self._publish(changes, settled)
+            self._write(differences)
+
+    def _write(self, differences: Differences) -> None:
+        self._correct({note.key: note for note in differences.notes})
+        self._publish(differences.changes, differences.settled)
 
     def _publish(
         self, changes: Sequence[tuple[str, Event | None]], settled: Sequence[str] = ()

@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -30,6 +31,18 @@ BATCHES_A_COMMIT = 10
 """Behind a backlog. A commit writes every page that was touched, however little it changed."""
 
 Snapshot = TypeVar("Snapshot", bound=Event)
+
+
+@dataclass
+class Differences:
+    """What one step has to write."""
+
+    changes: Sequence[tuple[str, Event | None]] = ()
+    """Keys of the events' topic, each with its event or tombstone."""
+    settled: Sequence[str] = ()
+    """The names that are right after that."""
+    notes: Sequence[Statement] = ()
+    """For the evidence topic, ahead of the changes."""
 
 
 class Replica(ABC, Generic[Snapshot]):
@@ -85,14 +98,24 @@ class Replica(ABC, Generic[Snapshot]):
         """Marks the names that have aged, and returns keys that are due for a tombstone."""
 
     @abstractmethod
-    def differences(
-        self, dirty: list[str], now: int, max_event_bytes: int
-    ) -> tuple[list[tuple[str, Snapshot | None]], list[str]]:
-        """The events and tombstones to publish, and the names that are right after that."""
+    def differences(self, dirty: list[str], now: int, max_event_bytes: int) -> Differences: ...
+
+    def take_back(self, leaving: list[str], now: int, max_event_bytes: int) -> Differences:
+        """Undoes what workers have exported for the evidence records that are about to go."""
+        return Differences()
+
+    def revise_exports(self, write: Callable[[Differences], None]) -> bool:
+        """Brings some more of what workers have exported up to date. True if all of it is."""
+        return True
 
     @staticmethod
     def exports(settings: Settings, records: Sequence[KeyValue]) -> Iterator[Record]:
         """What goes to other topics along with these events."""
+        return iter(())
+
+    @staticmethod
+    def evidence_exports(settings: Settings, records: Sequence[KeyValue]) -> Iterator[Record]:
+        """What goes to other topics along with these records of the evidence topic."""
         return iter(())
 
     @staticmethod

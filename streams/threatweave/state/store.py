@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from threatweave.domain.statements import Statement
@@ -59,6 +59,19 @@ class EvidenceStore(ABC):
 
     def current(self, subject: str) -> list[Statement]:
         return current_and_superseded(self._under([subject]))[0]
+
+    def latest(self, subjects: Iterable[str]) -> dict[str, Any]:
+        """By subject, for kinds of record that have one part."""
+        by_age = sorted(self._under(subjects), key=lambda record: record.observed_at)
+        return {record.subject: record for record in by_age}
+
+    def replaced(self, keys: Iterable[str]) -> Iterator[tuple[Statement, list[Statement]]]:
+        """Of these records, those that a later version has replaced, each with that version."""
+        wanted = set(keys)
+        for records in self._by_subject(set(map(_subject_of, wanted))).values():
+            current = current_and_superseded(records.values())[0]
+            if current and current[0].key not in wanted:
+                yield from ((records[key], current) for key in sorted(wanted & records.keys()))
 
     def apply(self, changes: Amendments) -> None:
         forgets = {key: new for key, new in changes.items() if key.startswith("forget/")}

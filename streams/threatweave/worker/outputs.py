@@ -14,9 +14,10 @@ from threatweave.kafka.publisher import Record, record_limit
 from threatweave.settings import Settings
 from threatweave.sinks.formats import EXPORT_FORMATS, Transport
 from threatweave.sinks.topics import DocumentRecords, packed
-from threatweave.state.duties import evidence_records
+from threatweave.state.duties import evidence_records, link_records
 from threatweave.state.forgetting import ForgetList
 from threatweave.state.indicators.report_evidence import received_at
+from threatweave.state.indicators.stix_records import Link, links_in
 from threatweave.state.redaction import redacted
 
 # Every event repeats its document's URL and title, so a small input can ask for gigabytes.
@@ -38,15 +39,17 @@ def outputs_of(
 ) -> Outputs:
     """Raises BadInputError if anything is too large, so that no part of a document goes out."""
     limit = record_limit(settings.kafka)
-    evidence = evidence_records(enrichment, arrival, forgotten, settings)
+    evidence, original = evidence_records(enrichment, arrival, forgotten, settings), enrichment
     enrichment = redacted(enrichment, forgotten)
     document, exports = enrichment.document, settings.exports
     held_back = bool(exports.enabled) and not is_within(document.tlp, exports.max_tlp)
-    findings = _bounded(chain(_entities(enrichment, settings), evidence))
-    if not held_back:
-        findings = chain(
-            findings, _exported(enrichment, settings, Transport(limit, received_at(arrival)))
-        )
+    links: list[Link] = []
+    transport = Transport(limit, received_at(arrival))
+    findings = chain(
+        _bounded(chain(_entities(enrichment, settings), evidence)),
+        () if held_back else _exported(enrichment, settings, transport, links),
+        link_records(original, links, arrival, settings),
+    )
     packs, rest = packed(_fitting(record, limit) for record in findings)
     key, event = document.document.id.encode(), msgspec.json.encode(document)
     return Outputs(
@@ -74,10 +77,15 @@ def _bounded(records: Iterator[Record]) -> Iterator[Record]:
         yield record
 
 
-def _exported(enrichment: Enrichment, settings: Settings, transport: Transport) -> Iterator[Record]:
+def _exported(
+    enrichment: Enrichment, settings: Settings, transport: Transport, links: list[Link]
+) -> Iterator[Record]:
+    """Adds the STIX relationships to `links` as it goes, since a feed's bundles are not kept."""
     for name in settings.exports.enabled:
         topic = getattr(settings.topics, name)
         for key, found in EXPORT_FORMATS[name](enrichment, transport):
+            if name == "stix":
+                links.extend(links_in(found["objects"]))
             yield Record(topic, key.encode(), msgspec.json.encode(found))
 
 

@@ -16,7 +16,9 @@ from threatweave.processes.pool import ProcessPool
 from threatweave.serving.protocol import RefusedLoginError
 from threatweave.settings import Settings
 from threatweave.sinks.topics import DocumentRecords, TopicSink
+from threatweave.state.following import ListReader
 from threatweave.state.forget_log import ForgetReader
+from threatweave.state.indicators.revoked_ids import RevokedIds
 from threatweave.telemetry.health import Health, retry
 from threatweave.telemetry.metrics import Metrics
 from threatweave.worker.job import BatchEnricher, BatchResult, Outcome
@@ -40,13 +42,17 @@ class Pipeline:
         self._retry = partial(retry, health=health, name="inference", stopping=stopping)
         self._stretches: dict[str, float] = {}
         self._has_logged_in = False
-        self.forget_list = ForgetReader(settings)
+        self._forget_list, revoked = ForgetReader(settings), RevokedIds(settings)
+        self.lists: list[ListReader] = [self._forget_list]
+        """To be loaded before the first document, and then followed."""
+        if settings.exports.stix and settings.indicators.enabled:
+            self.lists.append(revoked)
         self.sizes = sizes_for(settings)
         self.guard = DeadLetterGuard(worker.dead_letter_share, worker.dead_letter_window)
         for topic in settings.topics.inputs:
             metrics.topic_held.labels(topic).set_function(partial(self.guard.holds, topic))
         self.publisher = Publisher(settings.kafka, health)
-        self._sink = TopicSink(self.publisher)
+        self._sink = TopicSink(self.publisher, revoked.cleaned)
         enrich = settings.enrich.model_copy(update={"threads": self.sizes.threads})
         self._pool = ProcessPool(
             partial(BatchEnricher, settings.model_copy(update={"enrich": enrich})),
@@ -148,7 +154,7 @@ class Pipeline:
     def _run(self, batch: Sequence[Inbound]) -> list[Outcome]:
         def attempt() -> BatchResult:
             with self._calling_models():
-                return self._pool.run(BatchEnricher.enrich, batch, self.forget_list.current)
+                return self._pool.run(BatchEnricher.enrich, batch, self._forget_list.current)
 
         result = self._retry(attempt)
         for stage, seconds in result.seconds.items():

@@ -99,8 +99,9 @@ class Worker:
             pipeline.start()
             retry(check_models, health=health, name="models", stopping=stopping)
             self._spawn("models", partial(keep_checking, check_models, "models", health, stopping))
-            pipeline.forget_list.load(health, stopping)
-            self._spawn("forget", partial(pipeline.forget_list.follow, health, stopping))
+            for reader in pipeline.lists:
+                reader.load(health, stopping)
+                self._spawn(reader.NAME, partial(reader.follow, health, stopping))
             for kind in enabled_kinds(settings):
                 writer = StateWriter(kind, settings, metrics, health, stopping)
                 self._awaited.append(self._spawn(kind.NAME, writer.run))

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -28,6 +28,8 @@ from threatweave.kafka.topics import connect, ensure_topics
 from threatweave.settings import Settings
 from threatweave.sinks.delivery.mirror import Fate, Mirror, Revision, StixRecord
 from threatweave.state.compacted import read_versioned
+from threatweave.state.indicators.revoked_ids import RevokedIds
+from threatweave.state.kafka_log import KafkaLog
 from threatweave.telemetry.health import Health, retry
 
 log = logging.getLogger(__name__)
@@ -70,12 +72,15 @@ class Follower:
             # Through an outage we keep our turn, or a late retry could undo a standby's work.
             "max.poll.interval.ms": 24 * 3600 * 1000,
         }
-        with closing(reader(kafka, **config)) as consumer:
+        with closing(reader(kafka, **config)) as consumer, ExitStack() as stack:
+            read_revocations = self._revocations(stack, topics)
             consumer.subscribe(topics, on_assign=partial(self._assigned, from_beginning))
             while not stopping.is_set() and (follow or self._unread != set()):
                 records = [
                     m for m in consumer.consume(BATCH_RECORDS, POLL_SECONDS) if self._is_record(m)
                 ]
+                if records:
+                    self._patiently("kafka", read_revocations)
                 fates = Counter(map(self._take, records))
                 self._patiently(name, self._mirror.flush)
                 if records:
@@ -99,6 +104,20 @@ class Follower:
             return [names.indicators, names.stix]
         log.warning("No topic %s, so indicators go without reports: set exports.stix", names.stix)
         return [names.indicators]
+
+    def _revocations(self, stack: ExitStack, topics: list[str]) -> Callable[[], None]:
+        """What brings the list of revoked ids up to date, if the STIX topic is read."""
+        names = self._settings.topics
+        if names.stix not in topics:
+            return lambda: None
+        ensure_topics(
+            self._settings,
+            create=self._settings.kafka.create_topics,
+            only=[names.indicator_evidence],
+        )
+        self._delivery.revoked = revoked = RevokedIds(self._settings)
+        evidence = KafkaLog(self._settings.kafka, names.indicator_evidence)
+        return partial(revoked.catch_up, stack.enter_context(closing(evidence)))
 
     def _assigned(self, rewind: bool, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for partition in partitions:

@@ -4,7 +4,7 @@ import logging
 import threading
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, Literal, NamedTuple, TypeVar
@@ -52,6 +52,8 @@ class Delivery:
     refs_of: RefsOf
     stopping: threading.Event = field(default_factory=threading.Event)
     tally: Counter[Fate] = field(default_factory=Counter)
+    revoked: Container[str] = frozenset()
+    """The ids that the STIX topic has revoked, for a destination that takes it."""
 
     def required(self, setting: str, value: T | None) -> T:
         if value is None:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from threatweave.domain.errors import SetupError, UnavailableError
-from threatweave.export.stix_core import StixObject
+from threatweave.export.stix_core import StixObject, without
 from threatweave.export.stix_indicators import current_objects
 from threatweave.settings.destinations import LoginServer
 from threatweave.sinks.delivery.endpoint import Endpoint
@@ -55,16 +55,16 @@ class TaxiiMirror(Mirror[StixObject]):
 
     def entries(self, revision: Revision) -> Iterable[tuple[str, StixObject]]:
         view = revision.view
-        return _by_id(current_objects(view, self.delivery.refs_of)) if view else ()
+        objects = current_objects(view, self.delivery.refs_of) if view else ()
+        # A relationship that has come back is on the STIX topic, under a new id.
+        revoked = self.delivery.revoked
+        return _by_id(o for o in objects if not (_is_indication(o) and o["id"] in revoked))
 
     def bundle_entries(self, bundle: StixRecord) -> Iterable[tuple[str, StixObject]]:
         """One document's word on an indicator must not undo a withdrawal."""
-        dropped = {item["id"] for item in bundle.objects if _is_about_an_indicator(item)}
-        kept = [dict(item) for item in bundle.objects if item["id"] not in dropped]
-        for item in kept:
-            if held := item.get("object_refs"):
-                left = [ref for ref in held if ref not in dropped]
-                item["object_refs"] = left or [item["created_by_ref"]]
+        has_indicators = any(item["type"] == "indicator" for item in bundle.objects)
+        dropped = {i["id"] for i in bundle.objects if has_indicators and _is_about_an_indicator(i)}
+        kept = without(bundle.objects, dropped)
         # What a container holds should be there before it.
         return _by_id(sorted(kept, key=lambda item: "object_refs" in item))
 
@@ -140,6 +140,9 @@ def _modified(item: StixObject) -> datetime | None:
     return datetime.fromisoformat(item["modified"]) if "modified" in item else None
 
 
+def _is_indication(item: StixObject) -> bool:
+    return item.get("relationship_type") == "indicates"
+
+
 def _is_about_an_indicator(item: StixObject) -> bool:
-    is_link = item.get("source_ref", "").startswith("indicator--")
-    return is_link or item["type"] in ("indicator", "observed-data")
+    return _is_indication(item) or item["type"] in ("indicator", "observed-data")

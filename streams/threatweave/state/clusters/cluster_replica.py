@@ -10,10 +10,10 @@ from threatweave.state.clusters.cluster_store import ClusterStore
 from threatweave.state.clusters.groupings import cluster_groupings
 from threatweave.state.clusters.published import PublishedClusters
 from threatweave.state.clusters.snapshots import POLICY_VERSION
-from threatweave.state.clusters.succession import ClusterChange, Succession
+from threatweave.state.clusters.succession import Succession
 from threatweave.state.compacted import DAY_MS, KeyValue, LogPair, now_ms
 from threatweave.state.database import ANY_OF, Database
-from threatweave.state.replica import Replica
+from threatweave.state.replica import Differences, Replica
 from threatweave.telemetry.metrics import Metrics, WriterMeters
 
 
@@ -53,16 +53,14 @@ class ClusterReplica(Replica[ClusterEvent]):
     def pass_time(self, now: int, limit: int) -> list[str]:
         return self.published.retired_before(now - int(self.retention_days * DAY_MS), limit)
 
-    def differences(
-        self, dirty: list[str], now: int, max_event_bytes: int
-    ) -> tuple[list[ClusterChange], list[str]]:
+    def differences(self, dirty: list[str], now: int, max_event_bytes: int) -> Differences:
         succession = Succession(
             self.store, self.published, self.options, max_event_bytes, self.offsets
         )
         changes = list(succession.changes(dirty, self._any_dirty))
         self.store.graph.drop_cache()
         self.published.drop_cache()
-        return changes, sorted(succession.settled)
+        return Differences(changes, sorted(succession.settled))
 
     def _any_dirty(self, names: set[str]) -> bool:
         return bool(self.database.value(f"SELECT 1 FROM dirty WHERE name IN {ANY_OF}", [*names]))

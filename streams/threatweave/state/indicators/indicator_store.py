@@ -9,7 +9,8 @@ from threatweave.domain.entities import Role
 from threatweave.domain.indicators import Ruling, Source
 from threatweave.domain.statements import Statement
 from threatweave.domain.tlp import Tlp
-from threatweave.state.database import ANY_OF, COMMON_TABLES, Layouts, row_id, to_json
+from threatweave.state.database import ANY_OF, COMMON_TABLES, Database, Layouts, row_id, to_json
+from threatweave.state.indicators import relationships
 from threatweave.state.indicators.report_evidence import (
     AnalystVerdict,
     IndicatorEvidence,
@@ -31,7 +32,7 @@ CREATE TABLE published (indicator INTEGER PRIMARY KEY, name TEXT, status TEXT, d
     body TEXT);
 CREATE INDEX published_due ON published (due) WHERE due IS NOT NULL;
 """
-LAYOUTS: Layouts = {0: COMMON_TABLES + _TABLES}
+LAYOUTS: Layouts = {0: COMMON_TABLES + _TABLES + relationships.TABLES, 1: relationships.TABLES}
 
 
 class Witness(Struct, array_like=True, gc=False):
@@ -64,6 +65,10 @@ def indicator_id(key: str) -> int:
 class IndicatorStore(EvidenceStore):
     RECORD_TYPE = IndicatorEvidence
     RECORDS_A_STEP = 200
+
+    def __init__(self, database: Database, secret: bytes) -> None:
+        super().__init__(database, secret)
+        self.relationships = relationships.Relationships(database, self.latest)
 
     def testimony(self, indicators: list[int]) -> dict[int, list[Testimony]]:
         """By indicator, with the latest first. The order depends on the evidence alone."""
@@ -111,6 +116,7 @@ class IndicatorStore(EvidenceStore):
         database.delete("details", "indicator, witness", sorted((ids[n], w) for n, w in removed))
         database.put("details", sorted((ids[n], w, to_json(after[n, w][1])) for n, w in changed))
         database.mark_dirty(ids)
+        self.relationships.reindex(old, new)
 
 
 def _testimony_in(

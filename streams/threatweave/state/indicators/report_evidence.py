@@ -1,25 +1,28 @@
 """The records that indicators are computed from. Every later release must read them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from threatweave.domain.entities import Role
-from threatweave.domain.events import Enrichment, Entity
+from threatweave.domain.events import DocumentEvent, Enrichment, Entity
 from threatweave.domain.indicators import Indicator, Ruling, Source, lifetime, seen_at
 from threatweave.domain.statements import Arrival, Forget, Statement
 from threatweave.domain.tlp import DEFAULT_TLP, Tlp
-from threatweave.state.compacted import fitting, now_ms
+from threatweave.state.compacted import fitting, from_ms, now_ms, to_ms
 from threatweave.state.forgetting import ForgetList
+from threatweave.state.indicators.stix_records import (
+    BundleLinks,
+    IndicatorHistory,
+    Link,
+    LinkHistory,
+)
 from threatweave.state.versions import document_subject, observed_at
 
 MAX_PART_BYTES = 2**16
 MAX_SOURCE_LENGTH = 1000
 """A longer document id or source is cut, and a longer URL is left out."""
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 
 
 class Accusation(Struct, array_like=True, gc=False):
@@ -60,20 +63,14 @@ class AnalystVerdict(Statement, kw_only=True, tag="verdict"):
         return None if self.name else self.observed_at
 
 
-IndicatorEvidence = ReportEvidence | AnalystVerdict | Forget
+IndicatorEvidence = (
+    ReportEvidence | AnalystVerdict | Forget | BundleLinks | LinkHistory | IndicatorHistory
+)
 
 
 def indicator_of(name: str) -> Indicator:
     kind, _, value = name.partition(":")
     return Indicator(kind, value)
-
-
-def to_ms(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MILLISECOND
-
-
-def from_ms(milliseconds: int) -> datetime:
-    return _EPOCH + milliseconds * _MILLISECOND
 
 
 def received_at(arrival: Arrival | None) -> datetime:
@@ -108,13 +105,28 @@ def report_evidence(
         empty,
         tlp=enrichment.document.tlp,
         seen_at=seen_ms,
-        valid_until=seen_ms + longest // _MILLISECOND,
+        valid_until=to_ms(from_ms(seen_ms) + longest),
         source=source,
     )
     runs = fitting([*map(_accusation, entities)], min(MAX_PART_BYTES, max_bytes // 4))
     return [
         replace(whole, accusations=run, part=part, parts=len(runs)) for part, run in enumerate(runs)
     ]
+
+
+def link_evidence(
+    document: DocumentEvent, links: list[Link], arrival: Arrival | None, max_bytes: int
+) -> list[BundleLinks]:
+    """The parts of the record of a document's STIX relationships. There is always one."""
+    about = document.document
+    whole = BundleLinks(
+        subject=document_subject("links", about.source, about.id, about.url),
+        observed_at=observed_at(arrival),
+        arrival=arrival,
+        tlp=document.tlp,
+    )
+    runs = fitting(links, min(MAX_PART_BYTES, max_bytes // 4))
+    return [replace(whole, links=run, part=part, parts=len(runs)) for part, run in enumerate(runs)]
 
 
 def _accusation(entity: Entity) -> Accusation:

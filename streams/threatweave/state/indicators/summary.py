@@ -12,9 +12,8 @@ from threatweave.domain.indicators import (
     lifetime,
 )
 from threatweave.domain.tlp import Tlp, strictest
-from threatweave.state.compacted import fitting
+from threatweave.state.compacted import fitting, from_ms
 from threatweave.state.indicators.indicator_store import Testimony
-from threatweave.state.indicators.report_evidence import from_ms
 
 RULES_VERSION = "1"
 MAX_LISTED = 20
