@@ -94,6 +94,16 @@ def test_it_leaves_the_address_of_a_page_that_does_not_group_it(name, address):
     assert world.clusters == sets("j k")
 
 
+def test_a_member_that_spells_it_out_goes_as_its_entity_does():
+    world = World()
+    world.send(
+        page("1", "email:quiet_heron@example.org j k"), link("jabber:quiet_heron@x.example j")
+    )
+    world.send(world.forget_record(NAME))
+    assert traces(world) == []
+    assert world.clusters == sets("j k")
+
+
 def test_a_phone_number_leaves_an_address_that_has_no_plus():
     world = World()
     world.send(world.forget_record("*:+442079460958"), page("1", "j k", url="wa.me/442079460958"))

@@ -83,6 +83,22 @@ def test_a_short_one_is_masked_as_a_word_and_not_inside_others():
     assert redacted(found, forgetting("*:herons")).text.endswith("联系******购买, not oldherons")
 
 
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("*:kite@example.net", "kite[@]example[.]net"),
+        ("*:kite@example.net", "kite%40example.net"),
+        ("*:+12025550143", "1 (202) 555-0143"),
+        ("*:heron7", "联系heron7购买"),
+    ],
+)
+def test_a_title_or_an_id_alone_may_spell_it_in_any_way(name, written):
+    found = enrich(title=f"Call {written} now", id=f"about {written}")
+    about = redacted(found, forgetting(name)).document.document
+    assert about.title.replace("联系", "").replace("购买", "").replace("*", "") == "Call  now"
+    assert written not in about.id
+
+
 def test_a_document_that_does_not_name_it_is_left_as_it_is():
     found = enrich()
     assert redacted(found, forgetting("*:mal")) is found

@@ -68,6 +68,22 @@ def test_a_tombstone_erases_the_value_and_keeps_the_deletion(start, tmp_path):
     assert not any("kite@" in path.read_text() for path in tmp_path.iterdir())
 
 
+def test_a_title_goes_once_no_record_names_its_document_so(start, tmp_path):
+    def reported(number, url):
+        return indicator("ipv4", f"203.0.113.{number}", sources=[Source("17", "rss", url)])
+
+    profile = "https://forum.example/u/quiet_heron"
+    send(start(), reported(1, profile), reported(2, profile), reported(3, profile))
+    send(start(), indicator("ipv4", "203.0.113.1", "withdrawn", sources=[]))
+    assert [*feed(tmp_path)] == [f"Indicators from {profile} (rss)"]
+
+    for number in (2, 3):
+        send(start(), reported(number, None))
+    assert not any("heron" in path.read_text() for path in tmp_path.iterdir())
+    [event] = feed(tmp_path).values()
+    assert [attribute.to_ids for attribute in event.attributes] == [False, True, True]
+
+
 def test_a_crash_before_the_manifest_and_a_standbys_turn_lose_nothing(start, tmp_path):
     def reported(number):
         return indicator("ipv4", f"203.0.113.{number}", sources=[Source(f"feed-{number}")])
@@ -94,7 +110,7 @@ def test_an_event_keeps_the_marking_of_the_document_in_its_title(start, tmp_path
     send(start(), indicator("ipv4", "203.0.113.7", sources=[Source("incident-4")]))
     send(start(), indicator("ipv4", "203.0.113.7", tlp="clear", revision=2))
 
-    event = feed(tmp_path)["Indicators from incident-4"]
+    [event] = feed(tmp_path).values()
     assert (event.tags[0].name, event.attributes[0].tags[0].name) == ("tlp:amber", "tlp:clear")
 
 

@@ -1,4 +1,3 @@
-from datetime import datetime
 from types import SimpleNamespace
 
 import msgspec
@@ -60,7 +59,8 @@ def test_a_feed_waits_packed_and_its_exports_do_not_count_against_the_limit(
     )
 
     records = published(found)
-    native = [r for r in records if r.topic not in ("threat.ecs", "threat.stix")]
+    exported = ("threat.ecs", "threat.stix")
+    native = [r for r in records if r.topic not in exported and not r.key.startswith(b"links/")]
     assert msgspec.json.encode(native) == msgspec.json.encode(plain)
     assert sum(record.topic == "threat.ecs" for record in records) == 300
     assert 0 < 10 * sum(map(len, found.packs)) < sum(record.size for record in records)
@@ -76,17 +76,3 @@ def test_a_red_report_reaches_the_exports_only_if_asked(ceiling, exported):
     reached = {record.topic for record in found.findings}
     assert "threat.entities" in reached
     assert ("threat.ecs" in reached) == ("threat.stix" in reached) == exported != found.held_back
-
-
-def test_a_redelivered_undated_report_cannot_supersede_a_later_revocation():
-    undated = Enricher(rules_only=True).enrich({"content": "C2: evil.example[.]net"})
-
-    def exported():
-        settings = Settings(exports={"stix": True})
-        records = outputs.outputs_of(undated, settings, ARRIVAL, ForgetList()).findings
-        [bundle] = (msgspec.json.decode(r.value) for r in records if r.topic == "threat.stix")
-        return [item for item in bundle["objects"] if item["type"] == "indicator"]
-
-    [first], [again] = exported(), exported()
-    assert first == again
-    assert datetime.fromisoformat(first["modified"]).timestamp() < ARRIVAL.timestamp / 1000

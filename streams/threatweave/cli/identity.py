@@ -146,7 +146,7 @@ def forget(identifier: str, undo: bool, wait: float, config: Path | None) -> Non
             return
         survey = analysts.Survey(settings, logs[ClusterReplica.NAME], [query])
         record = survey.forget_record(query)
-        survey.revoke_groupings(query)
+        survey.revoke_groupings(record)
         awaited = [logs[kind.NAME] for kind in enabled_kinds(settings)]
         if not add_to_list(settings, record, [*logs.values()], awaited, wait):
             raise click.ClickException(

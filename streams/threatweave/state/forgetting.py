@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from threatweave.domain.entities import IDENTIFIER_TYPES
 from threatweave.domain.errors import SetupError
 from threatweave.domain.statements import Forget
+from threatweave.extract.refang import Refanged
 from threatweave.settings.state_options import ClusterOptions
 
 ANY_TYPE = "*"
@@ -16,6 +17,8 @@ ANY_TYPE = "*"
 # A shorter one, such as `forum`, would take with it the URL of every page of forum.example.
 SHORTEST_PART = 8
 _PIECES_A_PART = 8
+_ESCAPED = re.compile(r"(?<![\w%@.+-])[\w@.+-]*%[\w%@.+-]+", re.ASCII)
+_SPACED = re.compile(r"(?<!\d)\d{1,4}(?:[ .()-]{1,2}\d{1,8}){1,6}(?!\d)")
 _PIECE = re.compile(r"[a-z0-9_]+|[^\Wa-z0-9_]+")
 
 
@@ -110,16 +113,26 @@ class ForgetList:
         if not (text and self):
             return False
         text = unquote(text).lower()
-        return any(_spelling(name) in text for name in gone) or bool(self.spellings_in(text))
+        is_plain = any(_spelling(name) in text for name in gone) or self.spellings_in(text)
+        return bool(is_plain or self.disguises_in(text))
 
     def spellings_in(self, text: str) -> set[str]:
         """The forgotten values that stand in the text, in lower case."""
-        return {
-            word
-            for word in set(_words(text.lower()))
-            for key in self._keys
-            if key.digest(f"{ANY_TYPE}:{word}") in self._in_text
-        }
+        return set(filter(self._is_spelling, set(_words(text.lower()))))
+
+    def disguises_in(self, text: str) -> set[str]:
+        """How the text writes forgotten values that it defangs, escapes or spaces out."""
+        refanged = Refanged(text)
+        found = {run for run in _ESCAPED.findall(text) if self.spellings_in(unquote(run))}
+        found |= {run for run in _SPACED.findall(text) if self._is_spelling(re.sub(r"\D", "", run))}
+        if refanged.text != text:
+            for word in self.spellings_in(refanged.text):
+                for match in re.finditer(re.escape(word), refanged.text, re.IGNORECASE):
+                    found.add(text[slice(*refanged.locate(*match.span())[:2])])
+        return {written for written in found if not self._is_spelling(written.lower())}
+
+    def _is_spelling(self, word: str) -> bool:
+        return any(key.digest(f"{ANY_TYPE}:{word}") in self._in_text for key in self._keys)
 
     def reaches(self, name: str) -> bool:
         """Whether an entity is forgotten, or is an address or a path with a forgotten value in it.
@@ -139,8 +152,11 @@ def _spelling(name: str) -> str:
 
 def _words(text: str) -> Iterator[str]:
     """What could be an identifier's value: `profile-quiet_heron.html` holds `quiet_heron`."""
-    for word in set(re.findall(r"[\w@.+-]+", text)):
-        yield word.strip("@.")
+    words = set(re.findall(r"[\w@.+-]+", text))
+    # Chinese runs into a handle with no space between them.
+    words.update(*(re.findall(r"[a-z0-9_@.+-]+", word) for word in words if not word.isascii()))
+    for word in words:
+        yield from (word.strip("@."), word.strip("@.+-"))
         if len(word) > SHORTEST_PART:
             pieces = [piece.span() for piece in _PIECE.finditer(word)]
             for index, (start, _) in enumerate(pieces):

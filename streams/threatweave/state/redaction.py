@@ -30,7 +30,8 @@ def redacted(enrichment: Enrichment, forgotten: ForgetList) -> Enrichment:
     event, about = enrichment.document, enrichment.document.document
     entities = [found.entity for found in enrichment.entities]
     gone = {(e.type, e.value): e for e in entities if forgotten.reaches(f"{e.type}:{e.value}")}
-    spellings = forgotten.spellings_in(f"{enrichment.text}\n{about.title or ''}")
+    written = f"{enrichment.text}\n{about.title or ''}"
+    spellings = forgotten.spellings_in(written) | forgotten.disguises_in(written)
     spellings.update(mention.text for entity in gone.values() for mention in entity.mentions)
     spellings.update(value for _, value in gone)
     mask = _masker(spellings)
@@ -41,7 +42,7 @@ def redacted(enrichment: Enrichment, forgotten: ForgetList) -> Enrichment:
 
     def is_kept(member: Identifier) -> bool:
         # An onion's entity may have a subdomain or a gateway that the member lacks.
-        return (member.type, member.value) not in gone and not forgotten.holds(name_of(member))
+        return (member.type, member.value) not in gone and not forgotten.reaches(name_of(member))
 
     def kept(entity: Entity) -> Entity:
         mentions = [Mention(m.start, m.end, text[m.start : m.end]) for m in entity.mentions]

@@ -32,6 +32,9 @@ _ERASED = {
     "deleted": True,
     "to_ids": False,
 }
+_MOVED = {"name": 'threatweave:origin="changed"'}
+"""On an attribute whose record no longer names the document in its event's title."""
+_NO_TITLE = "Indicators from a document that has since changed"
 
 
 class MispFeedMirror(Mirror[IndicatorView | None]):
@@ -94,20 +97,25 @@ class MispFeedMirror(Mirror[IndicatorView | None]):
             event["timestamp"] = max(int(now.timestamp()), event["timestamp"] + 1)
         else:
             first = next(view for view in views.values() if view)
-            event = empty_event(event_uuid, _title(first), first.first_seen, now)
+            event = empty_event(event_uuid, _title(_origin(first)), first.first_seen, now)
         attributes = {item["uuid"]: item for item in event["Attribute"]}
         for name, view in views.items():
             old = attributes.get(name, {})
             if view:
                 new = misp_attribute(view, name, self.delivery.refs_of, now)
+                if event["info"] not in map(_title, [*view.sources, None]):
+                    new["Tag"].append(_MOVED)
             else:
-                new = {"uuid": name, "Tag": old["Tag"][:1], **_ERASED}
+                new = {"uuid": name, "Tag": [*old["Tag"][:1], _MOVED], **_ERASED}
             # A view comes again when a report above the ceiling names it, which no time may show.
             if new | {"timestamp": old.get("timestamp")} != old:
                 attributes[name] = new | {"timestamp": event["timestamp"]}
         if event["Attribute"] == list(attributes.values()):
             return
         event["Attribute"] = list(attributes.values())
+        if all(_MOVED in item["Tag"] for item in attributes.values()):
+            # The title may hold what has since been forgotten, and no record would say so again.
+            event["info"] = _NO_TITLE
         # Its own marking never falls: its title names the document that first gave the attributes.
         marked = (item for item in (event, *attributes.values()) if item["Tag"])
         markings = {item["Tag"][0]["name"].removeprefix("tlp:") for item in marked}
@@ -127,8 +135,8 @@ def _home_of(view: IndicatorView) -> str | None:
     return document_uuid("feed", _origin(view) or Source(""))
 
 
-def _title(view: IndicatorView) -> str:
-    if not (origin := _origin(view)):
+def _title(origin: Source | None) -> str:
+    if not origin:
         return "Indicators from analysts"
     source = f" ({origin.source})" if origin.source else ""
     return f"Indicators from {origin.url or origin.document_id}{source}"

@@ -68,8 +68,11 @@ class Survey:
             names = list(record.pair or ()) if isinstance(record, AnalystLink) else []
         if found := [n for n in names if any(q.matches(n) or q.may_mean(n) for q in queries)]:
             self._found[key] = found
-            if isinstance(record, PageEvidence):
-                self._pages[key] = record
+        spellings = (query.value.lower().lstrip("+") for query in queries)
+        if isinstance(record, PageEvidence) and any(
+            s in " ".join(names).lower() for s in spellings
+        ):
+            self._pages[key] = record
 
     def records_naming(self, query: Query) -> int:
         return sum(any(map(query.matches, names)) for names in self._found.values())
@@ -99,7 +102,7 @@ class Survey:
         if len(names) > 1:
             raise BadInputError(f"Say which you mean: {' or '.join(names)}")
         name = names[0] if names else f"{query.likely_type or ''}:{query.value}"
-        if self._forgotten.holds(name):
+        if self._forgotten.reaches(name):
             raise BadInputError(f"{query.value} has been forgotten, so it cannot be linked.")
         if not (names or query.likely_type):
             raise BadInputError(f"{query.value} is not in the evidence: write it as TYPE:VALUE.")
@@ -117,13 +120,14 @@ class Survey:
             )
         return self._forgotten.new_record(query.pattern, after(earlier))
 
-    def revoke_groupings(self, query: Query) -> None:
+    def revoke_groupings(self, record: Forget) -> None:
         """Call it before forgetting: their ids are made from members, which will then be gone."""
+        forgotten = ForgetList([record], secret_of(self._settings.clusters))
         groups = {
             (tuple(group.members), page.tlp)
             for page in self._pages.values()
             for group in page.groups
-            if len(group.members) > 1 and any(map(query.matches, group.members))
+            if len(group.members) > 1 and any(map(forgotten.reaches, group.members))
         }
         if records := list(revoked_groupings(self._settings, sorted(groups))):
             Publisher(self._settings.kafka, patience=PATIENCE_SECONDS).publish(records)

@@ -154,7 +154,7 @@ def scrub_page(page: PageEvidence, forgotten: ForgetList) -> PageEvidence:
     """The same object if it holds nothing forgotten."""
     if not forgotten:
         return page
-    gone = {name for group in page.groups for name in group.members if forgotten.holds(name)}
+    gone = {name for group in page.groups for name in group.members if forgotten.reaches(name)}
     hide_id, hide_url = forgotten.shows(page.document_id, gone), forgotten.shows(page.url, gone)
     groups = [clean for group in page.groups if (clean := _scrub_group(group, gone, forgotten))]
     if groups == page.groups and not (hide_id or hide_url):
@@ -183,6 +183,6 @@ def _scrub_group(group: Group, gone: set[str], forgotten: ForgetList) -> Group |
 
 def scrub_link(link: AnalystLink, forgotten: ForgetList) -> AnalystLink:
     """The same object if it holds nothing forgotten."""
-    if any(map(forgotten.holds, link.pair or ())):
+    if any(map(forgotten.reaches, link.pair or ())):
         return AnalystLink(subject=link.subject, observed_at=link.observed_at)
     return replace(link, note="") if forgotten.shows(link.note) else link
