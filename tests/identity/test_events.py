@@ -24,7 +24,7 @@ def test_an_event_has_the_fields_of_the_contract(world):
         "type": "cluster",
         "schema_version": 1,
         "tlp": "amber",
-        "models": {"conre": "9", "clusters": "3"},
+        "models": {"conre": "9", "clusters": "4"},
         "revision": 1,
         "action": "created",
         "members": [

@@ -100,3 +100,20 @@ def test_a_reader_learns_only_what_the_evidence_under_its_ceiling_gives(seed):
                 assert earlier and not any(earlier & cluster for cluster in clusters)
             for related in filter(None, [*event.merged_from, event.split_from]):
                 assert members & before[related]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_marking_is_left_higher_than_a_rebuild_would_make_it(seed):
+    rng = random.Random(seed)
+    records, _ = random_history(rng, ["must_link", "cannot_link", None])
+    world = World(hub_partners=rng.choice([2, 3]))
+    for record in records:
+        world.send(record)
+        assert not published_by_a_rebuild(world)
+
+
+def published_by_a_rebuild(world):
+    end, keeper = world.topics.events.end, world.new_keeper(world.new_database())
+    while not keeper.step():
+        pass
+    return world.events(end)

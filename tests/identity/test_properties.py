@@ -11,7 +11,6 @@ from tests.identity.faults import die_at_a_statement, send_through_faults
 from tests.identity.reference import current, reference_clusters
 from tests.identity.world import World, link, page
 from threatweave.domain.clusters import AnalystLink, name_of
-from threatweave.domain.tlp import is_within
 from threatweave.settings.state_options import ClusterOptions
 from threatweave.state import keeper, replica
 from threatweave.state.clusters import graph, indexing, policy
@@ -114,12 +113,11 @@ def test_shuffling_duplicates_crashes_and_late_writers_end_as_a_clean_run(seed, 
     left = b"".join(entry.value for topic in world.topics for entry in topic.compacted())
     assert not any(name.split(":")[1].encode() in left for name in forgotten)
 
-    before, marked = world.by_id, {event.key: event.tlp for event in world.events()}
+    before = world.by_id
     for topic in world.topics:
         topic.compact()
     world.lose_store()
-    # Evidence far from a cluster can remove the reason for which it was marked higher.
-    assert not any(is_within(marked[event.key], event.tlp) for event in world.send())
+    assert world.send() == []
     assert world.by_id == before
 
 

@@ -60,7 +60,12 @@ class ClusterReplica(Replica[ClusterEvent]):
         changes = list(succession.changes(dirty, self._any_dirty))
         self.store.graph.drop_cache()
         self.published.drop_cache()
-        return Differences(changes, sorted(succession.settled))
+        settled = sorted(succession.settled)
+        with self.database.transaction():
+            self.database.run(f"DELETE FROM watched WHERE member IN {ANY_OF}", settled)
+            watched = succession.watched.items()
+            self.database.put("watched", ((n, member) for member, names in watched for n in names))
+        return Differences(changes, settled)
 
     def _any_dirty(self, names: set[str]) -> bool:
         return bool(self.database.value(f"SELECT 1 FROM dirty WHERE name IN {ANY_OF}", [*names]))

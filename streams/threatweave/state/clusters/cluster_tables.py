@@ -31,8 +31,18 @@ INSERT INTO meta SELECT 'markings', json_group_array(DISTINCT json_extract(body,
     FROM records WHERE json_array_length(body, '$.groups') OR json_array_length(body, '$.pair');
 """
 
+_WATCHED = """
+-- A cluster, known by one `member`, whose marking is high because of the evidence on `name`.
+CREATE TABLE watched (name TEXT, member TEXT, PRIMARY KEY (name, member)) WITHOUT ROWID;
+CREATE INDEX watched_member ON watched (member);
+CREATE TRIGGER wake_watchers BEFORE INSERT ON dirty BEGIN
+    INSERT OR IGNORE INTO dirty SELECT member FROM watched WHERE name = new.name;
+END;
+"""
+
 LAYOUTS: Layouts = {
-    0: COMMON_TABLES + _INDEX_AND_CLUSTERS + _STAGED,
-    1: _STAGED + _FROM_2,
-    2: _FROM_2,
+    0: COMMON_TABLES + _INDEX_AND_CLUSTERS + _STAGED + _WATCHED,
+    1: _STAGED + _FROM_2 + _WATCHED,
+    2: _FROM_2 + _WATCHED,
+    3: _WATCHED,
 }

@@ -7,7 +7,8 @@ the cluster gets that marking only if they give the same members.
 
 from collections.abc import Collection, Iterable
 
-from threatweave.domain.tlp import TLP_LEVELS, Tlp, is_within
+from threatweave.domain.clusters import AnalystLink
+from threatweave.domain.tlp import TLP_LEVELS, Tlp, is_within, strictest
 from threatweave.settings.state_options import ClusterOptions
 from threatweave.state.clusters.cluster_store import ClusterStore
 from threatweave.state.clusters.graph import Claim, Graph
@@ -24,6 +25,7 @@ class Markings:
         self._options = options
         self._in_use = [level for level in TLP_LEVELS if level in store.markings]
         self._lower: dict[Tlp, Policy] = {}
+        self._links: dict[Tlp, dict[str, list[AnalystLink]]] = {}
 
     def lowest(self, names: Collection[str], floor: Tlp) -> Tlp:
         """The lowest marking, from `floor` up, at and above which these names' clusters hold."""
@@ -39,15 +41,29 @@ class Markings:
             levels.pop()
         return levels[-1]
 
+    def grounds(self, name: str, marking: Tlp, floor: Tlp) -> set[str]:
+        """The identifiers whose evidence keeps the name's cluster at this marking, above `floor`.
+
+        They can lie far from it, since the lower evidence may link what the whole does not.
+        """
+        below = [level for level in self._in_use if not is_within(marking, level)]
+        policy, graph = self._new_policy(strictest([floor, *below]))
+        policy.counts(policy.cluster(name))
+        return set(graph.judged)
+
     def _policy_under(self, ceiling: Tlp) -> Policy:
         if ceiling not in self._lower:
-            links = {
+            self._lower[ceiling] = self._new_policy(ceiling)[0]
+        return self._lower[ceiling]
+
+    def _new_policy(self, ceiling: Tlp) -> tuple[Policy, "_GraphUnder"]:
+        if ceiling not in self._links:
+            self._links[ceiling] = {
                 name: [link for link in own if is_within(link.tlp, ceiling)]
                 for name, own in self._store.links.items()
             }
-            graph = _GraphUnder(self._store.graph, ceiling, self._options.hub_partners)
-            self._lower[ceiling] = Policy(graph, links, self._options.corroboration)
-        return self._lower[ceiling]
+        graph = _GraphUnder(self._store.graph, ceiling, self._options.hub_partners)
+        return Policy(graph, self._links[ceiling], self._options.corroboration), graph
 
 
 class _GraphUnder:
@@ -57,7 +73,8 @@ class _GraphUnder:
         self._graph = graph
         self._levels = [level for level in TLP_LEVELS if is_within(level, ceiling)]
         self._hub_partners = hub_partners
-        self._companions: dict[str, list[str] | None] = {}
+        self.judged: dict[str, list[str] | None] = {}
+        """The companions of every name that the rules have asked about."""
         self._claims: dict[Claim, Claim] = {}
 
     def claims(self, name: str) -> list[Claim]:
@@ -69,12 +86,12 @@ class _GraphUnder:
         return {name for name in names if self.companions(name) is not None}
 
     def companions(self, name: str) -> list[str] | None:
-        if name not in self._companions:
+        if name not in self.judged:
             groups = [claim.members for claim in self._visible(name, SAMPLE)]
             may_be_hub = len(groups) >= self._hub_partners
             found = hub_companions(groups, self._hub_partners) if may_be_hub else None
-            self._companions[name] = found
-        return self._companions[name]
+            self.judged[name] = found
+        return self.judged[name]
 
     def _visible(self, name: str, limit: int | None = None) -> list[Claim]:
         if name in self._graph.hubs:

@@ -11,7 +11,7 @@ from threatweave.state.clusters.leads import leads_of
 from threatweave.state.clusters.policy import Members, Policy
 from threatweave.state.compacted import fitting
 
-POLICY_VERSION = "3"
+POLICY_VERSION = "4"
 """A new one has every cluster checked again. If it changes the index, add a format too."""
 MAX_EVIDENCE = 1000
 

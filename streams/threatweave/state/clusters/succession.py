@@ -52,6 +52,8 @@ class Succession:
         self._parts: dict[Members, list[ClusterEvent]] = {}
         self.settled: set[str] = set()
         """The identifiers whose clusters are right once the changes are published."""
+        self.watched: dict[str, set[str]] = {}
+        """By a member of each cluster that is marked above its own evidence, the grounds."""
 
     def changes(
         self, dirty: list[str], any_dirty: Callable[[set[str]], bool]
@@ -100,6 +102,7 @@ class Succession:
         parts = snapshot(members, self._policy, self._graph, self._max_bytes)
         marking = self._markings.lowest([min(members)], parts[0].tlp)
         if marking != parts[0].tlp:
+            self.watched[min(members)] = self._markings.grounds(min(members), marking, parts[0].tlp)
             # To raise the marking of what is already published, and no more, would hide nothing.
             for old in self._published.holding(min(members)):
                 shown = old.latest.tlp
