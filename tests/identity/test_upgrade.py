@@ -1,4 +1,4 @@
-"""Stores and their two topics, as the releases with store formats 1 and 2 left them."""
+"""Stores and their two topics, as earlier formats left them."""
 
 import gzip
 import json
@@ -7,21 +7,28 @@ from pathlib import Path
 import pytest
 
 from tests.identity.world import World, page, sets
+from tests.indicators.board import Board, report
 from threatweave.state.clusters.explain import Explainer
 
 RELEASED = Path(__file__).with_name("released")
 
 
-@pytest.fixture(params=[1, 2])
-def world(tmp_path, request):
-    store, number = tmp_path / "store.sqlite", request.param
-    store.write_bytes(gzip.decompress((RELEASED / f"store-{number}.db.gz").read_bytes()))
-    world = World(store, retention_days=100_000, start=False)
-    for name, topic in zip(("evidence", "clusters"), world.topics, strict=True):
-        records = map(json.loads, (RELEASED / f"{name}-{number}.jsonl").read_text().splitlines())
+def reopened(kind, folder, store_name, *topic_names):
+    store = folder / "store.sqlite"
+    store.write_bytes(gzip.decompress((RELEASED / f"{store_name}.db.gz").read_bytes()))
+    world = kind(store, retention_days=100_000, start=False)
+    for name, topic in zip(topic_names, world.topics, strict=True):
+        records = map(json.loads, (RELEASED / f"{name}.jsonl").read_text().splitlines())
         topic.append([(key.encode(), value and value.encode()) for key, value in records])
     assert world.can_resume()
     world.restart()
+    return world
+
+
+@pytest.fixture(params=[1, 2])
+def world(tmp_path, request):
+    names = (f"{name}-{request.param}" for name in ("store", "evidence", "clusters"))
+    world = reopened(World, tmp_path, *names)
     yield world
     world.database.close()
 
@@ -69,3 +76,19 @@ def test_only_the_clusters_that_the_new_rules_change_are_published(world):
     )
     world.lose_store()
     assert world.send() == []
+
+
+@pytest.mark.parametrize("world", [3], indirect=True)
+def test_a_store_of_format_3_keeps_its_ids_and_markings(world):
+    assert (world.send(), world.clusters) == ([], sets("a b"))
+    assert world.events()[-1].tlp == "red"
+
+
+def test_an_indicator_store_of_format_1_still_knows_what_it_revoked(tmp_path):
+    names = "indicator-store-1", "indicator-evidence-1", "indicators-1"
+    board = reopened(Board, tmp_path, *names)
+    board.settle()
+    assert sum(entry.key.startswith(b"revoked/") for entry in board.topics.evidence.entries) == 1
+    revivals = {e.indicator.value: e.revivals for e in board.send(report("2", "a b"))}
+    assert revivals == {"a.example": 0, "b.example": 1}
+    board.database.close()

@@ -12,11 +12,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import cramjam
 import msgspec
 
 ANY_OF = "(SELECT value FROM json_each(?))"
 """After IN, with a list as the parameter."""
 
+UNPACKED_BODY = "iif(typeof(body) = 'blob', unpacked(body), body)"
+"""The JSON of a `body` that `packed` has made."""
+
+_SHORTEST_PACKED = 1000
 _ROWS_A_STATEMENT = 256
 COMMON_TABLES = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
@@ -41,6 +46,18 @@ def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def packed(value: object) -> str | bytes:
+    """Long JSON is compressed. Short is not, since each row to unpack is a call into Python."""
+    encoded = msgspec.json.encode(value)
+    if len(encoded) < _SHORTEST_PACKED:
+        return encoded.decode()
+    return bytes(cramjam.zstd.compress(encoded, level=1))
+
+
+def _unpacked(body: bytes) -> str:
+    return bytes(cramjam.zstd.decompress(body)).decode()
+
+
 def row_id(text: str) -> int:
     """A digest that fits an INTEGER column."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
@@ -52,6 +69,7 @@ class Database:
     def __init__(self, layouts: Layouts, path: Path | str = ":memory:") -> None:
         current = max(layouts) + 1
         self._connection = sqlite3.connect(path, isolation_level=None)
+        self._connection.create_function("unpacked", 1, _unpacked, deterministic=True)
         try:
             self._connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

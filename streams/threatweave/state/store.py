@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from threatweave.domain.statements import Statement
-from threatweave.state.database import ANY_OF, Database, to_json
+from threatweave.state.database import ANY_OF, UNPACKED_BODY, Database, packed
 from threatweave.state.forgetting import ForgetList
 from threatweave.state.versions import current_and_superseded
 
@@ -46,7 +46,7 @@ class EvidenceStore(ABC):
         # '0' is the character after '/'.
         return self._database.select(
             self.RECORD_TYPE,
-            "SELECT body item FROM json_each(?) wanted CROSS JOIN records"
+            f"SELECT {UNPACKED_BODY} item FROM json_each(?) wanted CROSS JOIN records"
             " ON records.key > wanted.value || '/' AND records.key < wanted.value || '0'",
             sorted(prefixes),
         )
@@ -114,7 +114,7 @@ class EvidenceStore(ABC):
                 new += current
         deleted = [key for key, record in changes.items() if record is None]
         self._database.run(f"DELETE FROM records WHERE key IN {ANY_OF}", deleted)
-        self._database.put("records", ((key, due, to_json(r)) for key, (due, r) in rows.items()))
+        self._database.put("records", ((key, due, packed(r)) for key, (due, r) in rows.items()))
         self._reindex(old, new)
 
     def sweep(self) -> bool:
@@ -129,7 +129,7 @@ class EvidenceStore(ABC):
         )
         records = self._database.select(
             self.RECORD_TYPE,
-            "SELECT body item FROM records WHERE rowid > ? AND rowid <= ?",
+            f"SELECT {UNPACKED_BODY} item FROM records WHERE rowid > ? AND rowid <= ?",
             start,
             end,
         )

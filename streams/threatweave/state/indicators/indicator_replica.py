@@ -164,7 +164,8 @@ class IndicatorReplica(Replica[IndicatorEvent]):
                 stamps = stamps | {ceiling if stamps else "red": exported[name]}
             if event := next_event(indicator, said, stamps, now, max_event_bytes):
                 changes.append((key, event))
-            if history or (event and any(v.revocation for v in (event, *event.under.values()))):
+            views = [event, *event.under.values()] if event else [*stamps.values()]
+            if history or any(view.revocation or view.revivals for view in views):
                 last = stamps_after(event, {}) if event else stamps
                 if last and (note := next_history(indicator, last, history, ceiling)):
                     notes.append(note)

@@ -32,7 +32,12 @@ CREATE TABLE published (indicator INTEGER PRIMARY KEY, name TEXT, status TEXT, d
     body TEXT);
 CREATE INDEX published_due ON published (due) WHERE due IS NOT NULL;
 """
-LAYOUTS: Layouts = {0: COMMON_TABLES + _TABLES + relationships.TABLES, 1: relationships.TABLES}
+# Format 1 did not keep when a value was revoked, so its events are read again.
+_FROM_1 = "DELETE FROM published; DELETE FROM meta WHERE name = 'last of indicators';"
+LAYOUTS: Layouts = {
+    0: COMMON_TABLES + _TABLES + relationships.TABLES,
+    1: _FROM_1 + relationships.TABLES,
+}
 
 
 class Witness(Struct, array_like=True, gc=False):

@@ -85,7 +85,7 @@ def _stamp(view: IndicatorView) -> Stamp:
         first_seen,
         last_seen,
         digest_of(view),
-        revocation and (to_ms(revocation.at), revocation.tlp),
+        (to_ms(revocation.at), revocation.tlp) if revocation else None,
     )
 
 
