@@ -67,7 +67,7 @@ class Progress(msgspec.Struct):
     "--minutes", default=math.inf, help="Check what has been done so far after this long."
 )
 def run(folder: Path, faults: int, documents: int, seed: int, minutes: float) -> None:
-    """Fails unless the faults leave the events, dead letters and clusters of a clean run.
+    """Fails unless faults leave the events, dead letters, clusters and indicators of a clean run.
 
     FOLDER keeps the brokers' files and the progress, so the same command resumes a run.
     """
@@ -105,7 +105,8 @@ def run(folder: Path, faults: int, documents: int, seed: int, minutes: float) ->
         f"{progress.done} of {faults} faults {dict(Counter(planned[: progress.done]))}\n"
         f"{len(sent)} messages, {len(ledger.events)} events, none lost, {ledger.duplicates} "
         f"duplicates, none after its commit, {len(ledger.dead_letters)} dead letters, the clean "
-        f"run's {len(ledger.clusters)} clusters, {progress.seconds:.0f} s"
+        f"run's {len(ledger.clusters)} clusters and {len(ledger.indicators)} indicators, "
+        f"{progress.seconds:.0f} s"
     )
 
 

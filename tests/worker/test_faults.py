@@ -10,7 +10,7 @@ DOCUMENTS_PER_FAULT = 36
 
 
 @pytest.mark.kafka
-def test_no_kind_of_fault_loses_an_event_changes_a_cluster_or_undoes_a_commit(tmp_path):
+def test_no_kind_of_fault_loses_an_event_changes_the_state_or_undoes_a_commit(tmp_path):
     messages = []
     with Campaign(tmp_path, SEED) as campaign:
         for number, fault in enumerate(plan(len(FAULTS), SEED)):
@@ -24,4 +24,4 @@ def test_no_kind_of_fault_loses_an_event_changes_a_cluster_or_undoes_a_commit(tm
 
     with Enricher() as enricher:
         ledger.assert_same(Ledger.expected(messages, enricher))
-    assert ledger.clusters
+    assert ledger.clusters and ledger.indicators
