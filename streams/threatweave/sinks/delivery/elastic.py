@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from threatweave.domain.errors import SetupError
 from threatweave.export.ecs import Fields, compared_fields, indicator_events, variant_id
@@ -16,7 +16,7 @@ from threatweave.sinks.delivery.endpoint import Endpoint
 from threatweave.sinks.delivery.mirror import Delivery, Mirror, Revision
 
 UPKEEP_SECONDS = 3600
-UPKEEP_PAGE = 5000
+UPKEEP_PAGE = 1000
 
 
 class _Failure(Struct):
@@ -32,9 +32,16 @@ class _BulkAnswer(Struct):
     items: list[dict[str, _Result]]
 
 
-class _QueryAnswer(Struct):
-    updated: int = 0
-    deleted: int = 0
+class _Hit(Struct):
+    id: str = field(name="_id")
+
+
+class _Hits(Struct):
+    hits: list[_Hit]
+
+
+class _SearchAnswer(Struct):
+    hits: _Hits
 
 
 class ElasticMirror(Mirror[Fields | None]):
@@ -71,14 +78,7 @@ class ElasticMirror(Mirror[Fields | None]):
         lines: list[Fields] = []
         for name, event in batch.items():
             lines += [{"index": {"_id": name}}, event] if event else [{"delete": {"_id": name}}]
-        response = self._endpoint.request(
-            "POST",
-            f"{self._index_url}/_bulk",
-            content=msgspec.json.Encoder().encode_lines(lines),
-            headers={"Content-Type": "application/x-ndjson"},
-        )
-        items = self._endpoint.read(response, _BulkAnswer).items
-        for name, item in zip(batch, items, strict=False):
+        for name, item in zip(batch, self._bulk(lines), strict=False):
             [(action, result)] = item.items()
             why = result.error.type if result.error else ""
             if why == "security_exception":
@@ -91,6 +91,16 @@ class ElasticMirror(Mirror[Fields | None]):
 
     def close(self) -> None:
         self._endpoint.close()
+
+    def _bulk(self, lines: list[Fields], **params: str) -> list[dict[str, _Result]]:
+        response = self._endpoint.request(
+            "POST",
+            f"{self._index_url}/_bulk",
+            params=params,
+            content=msgspec.json.Encoder().encode_lines(lines),
+            headers={"Content-Type": "application/x-ndjson"},
+        )
+        return self._endpoint.read(response, _BulkAnswer).items
 
     def _install(self) -> None:
         template = files(__package__).joinpath("index_template.json").read_bytes()
@@ -112,20 +122,17 @@ class ElasticMirror(Mirror[Fields | None]):
 
         Elastic's rules read only the last 30 days by `@timestamp`; an indicator may live longer.
         """
-        stamp = {"now": timestamp(datetime.now(UTC))}
-        renewal = {"source": "ctx._source['@timestamp'] = params.now", "params": stamp}
-        self._by_query("delete", {"threatweave.valid_until": {"lte": "now"}})
-        self._by_query("update", {"@timestamp": {"lt": "now-14d"}}, script=renewal)
+        renewal = {"doc": {"@timestamp": timestamp(datetime.now(UTC))}}
+        self._change_all({"threatweave.valid_until": {"lte": "now"}}, "delete")
+        self._change_all({"@timestamp": {"lt": "now-14d"}}, "update", renewal)
 
-    def _by_query(self, action: str, bounds: Fields, **body: object) -> None:
-        """A page at a time, so that no request outlasts its timeout."""
-        changed = UPKEEP_PAGE
-        while changed == UPKEEP_PAGE:
-            response = self._endpoint.request(
-                "POST",
-                f"{self._index_url}/_{action}_by_query",
-                params={"conflicts": "proceed", "refresh": "true"},
-                json={"query": {"range": bounds}, "max_docs": UPKEEP_PAGE, **body},
-            )
-            answer = self._endpoint.read(response, _QueryAnswer)
-            changed = answer.updated + answer.deleted
+    def _change_all(self, bounds: Fields, action: str, *body: Fields) -> None:
+        """A page at a time, and not by query: that needs scripts, which a cluster may forbid."""
+        query = {"query": {"range": bounds}, "size": UPKEEP_PAGE, "_source": False}
+        while True:
+            response = self._endpoint.request("POST", f"{self._index_url}/_search", json=query)
+            hits = self._endpoint.read(response, _SearchAnswer).hits.hits
+            lines = [line for hit in hits for line in ({action: {"_id": hit.id}}, *body)]
+            items = self._bulk(lines, refresh="true") if lines else []
+            if not any(item[action].status < 300 for item in items):
+                return
