@@ -12,7 +12,17 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import cache, command, formats, interfaces, peers, stages, transfer
+from benchmarks.speed import (
+    cache,
+    command,
+    formats,
+    interfaces,
+    peers,
+    stages,
+    state,
+    transfer,
+    vnni,
+)
 from benchmarks.speed.run import Run
 from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle
@@ -21,6 +31,7 @@ from threatweave.serving.location import SHIPPED_REPOSITORY
 SECTIONS = {
     "interfaces": interfaces.rates,
     "worker": interfaces.worker_alone,
+    "scaling": interfaces.scaling,
     "latency": interfaces.latency,
     "stages": stages.time_by_stage,
     "limit": stages.share_of_limit,
@@ -29,6 +40,9 @@ SECTIONS = {
     "exports": formats.exports,
     "inputs": formats.inputs,
     "transfer": transfer.send_and_tail,
+    "state": state.commands,
+    "vnni": vnni.without_vnni,
+    "spacy": peers.beside_spacy,
     # Last, so that torch's threads and memory disturb nothing else.
     "peers": peers.beside_bert,
 }
@@ -48,25 +62,33 @@ def hardware() -> str:
 @click.option("--models", type=click.Path(exists=True, path_type=Path), default=SHIPPED_REPOSITORY)
 @click.option(
     "--scale",
-    type=click.FloatRange(0, 1, min_open=True),
+    type=click.FloatRange(0, min_open=True),
     default=1.0,
-    help="Shrinks every input, for a trial.",
+    help="Shrinks every input, for a trial, or enlarges it as far as the data goes.",
 )
-def main(sections: tuple[str, ...], data_dir: Path, models: Path, scale: float) -> None:
+@click.option(
+    "--spacy-python",
+    type=click.Path(exists=True, path_type=Path),
+    help="A Python that has spaCy and en_core_web_sm. The default is this one.",
+    default=sys.executable,
+)
+def main(
+    sections: tuple[str, ...], data_dir: Path, models: Path, scale: float, spacy_python: Path
+) -> None:
     # As after Ctrl-C, each server is then ended by the `with` block that started it.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    run = Run(data_dir, models.resolve(), scale)
     click.echo(f"{hardware()}, Python {platform.python_version()}, bundle {Bundle(models).version}")
     failed = []
-    for name in sections or SECTIONS:
-        started = time.monotonic()
-        try:
-            SECTIONS[name](run)
-        except Exception:
-            traceback.print_exc()
-            failed.append(name)
-        click.echo(f"({name} took {time.monotonic() - started:.0f} s)", err=True)
+    with Run(data_dir, models.resolve(), scale, spacy_python.absolute()) as run:
+        for name in sections or SECTIONS:
+            started = time.monotonic()
+            try:
+                SECTIONS[name](run)
+            except Exception:
+                traceback.print_exc()
+                failed.append(name)
+            click.echo(f"({name} took {time.monotonic() - started:.0f} s)", err=True)
     sys.exit(f"These sections failed: {' '.join(failed)}" if failed else 0)
 
 

@@ -6,8 +6,8 @@ from benchmarks.speed.run import Run, table
 from benchmarks.speed.workloads import CHINESE, PAGES, POSTS, Workload, workload
 from threatweave.enrich import EnrichOptions
 
-REPORT_KILOBYTES = 500
-SITE_PAGES = 30
+REPORT_KILOBYTES = 200
+SITE_PAGES = 12
 POSTS_PER_PAGE = 10
 LONGEST_MENU_LINE = 100
 

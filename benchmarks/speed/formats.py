@@ -49,10 +49,12 @@ def _cpu_seconds(work: Callable[[], object]) -> float:
         return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in children)
 
     started, calls = now(), 0
-    while (taken := now() - started) < LEAST_SECONDS:
+    # Not by `now`, which takes a millisecond itself.
+    deadline = time.perf_counter() + LEAST_SECONDS
+    while time.perf_counter() < deadline:
         work()
         calls += 1
-    return taken / calls
+    return (now() - started) / calls
 
 
 def _indicator_list(count: int) -> str:
@@ -66,7 +68,7 @@ def _batches(run: Run) -> Iterator[tuple[str, list[Enrichment]]]:
             results = list(enricher.enrich_many(timed.messages))
             yield f"{name} ({len(results):,}; {timed.kilobytes:.0f} kB)", results
     with Enricher(rules_only=True) as enricher:
-        for count in map(run.scaled, (500, 5000, 50_000)):
+        for count in map(run.scaled, (200, 2000, 20_000)):
             yield f"A list of {count:,} indicators", [enricher.enrich(_indicator_list(count))]
 
 

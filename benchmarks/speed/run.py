@@ -3,6 +3,7 @@
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,12 @@ import click
 
 from benchmarks.speed.recording import Recording
 from benchmarks.speed.workloads import Workload, workloads
+from tests.brokers.cluster import KafkaCluster
 from tests.worker.harness import COMMAND
 from threatweave import Enricher
 
-WARM_UP_KILOBYTES = 80
-TIMED_KILOBYTES = 1000
+WARM_UP_KILOBYTES = 30
+TIMED_KILOBYTES = 300
 
 
 class Trial(NamedTuple):
@@ -25,8 +27,10 @@ class Trial(NamedTuple):
     timed: Workload
 
 
-class Run:
-    def __init__(self, data_dir: Path, models: Path, scale: float) -> None:
+class Run(ExitStack):
+    def __init__(self, data_dir: Path, models: Path, scale: float, spacy_python: Path) -> None:
+        super().__init__()
+        self.spacy_python = spacy_python
         self.data_dir, self.models, self.scale = data_dir, models, scale
         self.loads = workloads(data_dir)
         self.trials = {}
@@ -41,18 +45,29 @@ class Run:
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
-    def rates(self, trials: Mapping[str, Trial], fast: bool = False) -> dict[str, float]:
+    def rates(
+        self,
+        trials: Mapping[str, Trial],
+        fast: bool = False,
+        clock: Callable[[], float] = time.perf_counter,
+    ) -> dict[str, float]:
         """The kB a second of a new `Enricher`."""
         rates = {}
         with self.enricher(fast=fast) as enricher:
             for name, (warm_up, timed) in trials.items():
                 list(enricher.enrich_many(warm_up.messages))
-                rates[name] = timed.kilobytes / seconds(list, enricher.enrich_many(timed.messages))
+                started = clock()
+                list(enricher.enrich_many(timed.messages))
+                rates[name] = timed.kilobytes / (clock() - started)
         return rates
 
     @cached_property
     def library_rates(self) -> dict[str, float]:
         return self.rates(self.trials)
+
+    @cached_property
+    def broker(self) -> KafkaCluster:
+        return self.enter_context(KafkaCluster())
 
     @cached_property
     def recording(self) -> Recording:

@@ -18,7 +18,7 @@ def _cases(run: Run) -> Iterator[tuple[str, list[str]]]:
 def send_and_tail(run: Run) -> None:
     rows = []
     for case, texts in _cases(run):
-        with fresh_stream() as stream:
+        with fresh_stream(run) as stream:
             path = stream.folder / "input.jsonl"
             with path.open("w") as file:
                 for number, text in enumerate(texts):

@@ -1,5 +1,6 @@
 """The texts that the sections share. No two documents of a workload are alike."""
 
+import base64
 import gzip
 import json
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from threatweave.ingest.text import parse
 Message = dict[str, str]
 
 ENGLISH, CHINESE, PAGES, POSTS = "English reports", "Chinese reports", "HTML pages", "Short posts"
-ARTICLES = "Crawled English articles"
+ARTICLES, PDFS = "Crawled English articles", "PDF reports"
 LONGEST_WORD = 1000
 
 
@@ -21,7 +22,7 @@ class Workload(NamedTuple):
     name: str
     messages: list[Message]
     texts: list[str]
-    """What a model reads: for HTML, the extracted text."""
+    """What a model reads: for HTML and PDF, the extracted text."""
 
     @property
     def kilobytes(self) -> float:
@@ -47,6 +48,11 @@ def workload(name: str, contents: Iterable[str], content_type: str) -> Workload:
     ]
     texts = [parse(document_from_fields(message, kind="report")).text for message in messages]
     return Workload(name, messages, texts)
+
+
+def real_pdfs(data_dir: Path) -> Workload:
+    paths = sorted(data_dir.glob("real-files/*.pdf"))
+    return workload(PDFS, (base64.b64encode(path.read_bytes()).decode() for path in paths), "pdf")
 
 
 def workloads(data_dir: Path) -> dict[str, Workload]:
