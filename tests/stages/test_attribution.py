@@ -53,6 +53,33 @@ def test_a_victim_who_quotes_a_note_is_not_its_writer(enricher):
     assert owned(enricher, post, conre=lambda docs: None) == [{"ann@example.org"}]
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "We have taken your papers. We will sell them to many threat actors. Our blog:",
+        "Dear management, we inform you that all servers are locked. To decrypt them, see",
+        "Your company has been hacked. Ask researchers about us, and then chat:",
+        "Your files are encrypted. Buy bitcoin on an exchange, then open the payment page:",
+    ],
+)
+def test_a_note_is_known_by_the_harm_that_it_tells_its_reader_of(enricher, opening):
+    note = f"{opening}\n{PORTAL}\nSecond:\n{BLOG}\nHelp:\nduckduckgoabcdef.onion"
+    assert owned(enricher, note, conre=lambda docs: None) == [{PORTAL, BLOG}]
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "Keep backups, to restore your files when they are encrypted or stolen. Gangs publish at",
+        "Keep your data private. Encrypted mail never gets hacked, and you can recover it. See",
+        "Your data was stolen by an unauthorized party, who may publish it at",
+    ],
+)
+def test_advice_and_a_victims_notice_are_no_notes(enricher, opening):
+    page = f"{opening} {PORTAL} and {BLOG}.\nann@example.org"
+    assert owned(enricher, page, conre=lambda docs: None) == [{"ann@example.org"}]
+
+
 def test_a_vendors_own_onion_joins_their_contacts(enricher):
     page = f"Write to heron@example.org. My own site: http://{BLOG}/"
     assert owned(enricher, page) == [{"heron@example.org", BLOG}]

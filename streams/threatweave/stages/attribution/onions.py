@@ -8,6 +8,8 @@ from typing import NamedTuple
 from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Span
 from threatweave.domain.entities import IDENTIFIER_TYPES, Finding
+from threatweave.lexicons import lexicon
+from threatweave.stages.attribution.ransom_notes import last_clause
 from threatweave.stages.attribution.wordings import word_finder
 
 # With any subdomain, which may be a victim's id, and behind a gateway such as onion.to.
@@ -85,7 +87,11 @@ def _around_content(doc: Doc, mentions: list[OnionMention]) -> set[str]:
 def _is_called_a_venue(doc: Doc, mention: OnionMention, *, is_note: bool) -> bool:
     """A gang's own portal has mirrors and a page for each victim, so in a note neither counts."""
     caption = _caption(doc.hidden_text, mention.span.start)
-    if word_finder("venues").search(caption):
+    if is_note:
+        # Its threats speak of markets and forums, and it sends the reader to an exchange.
+        caption = last_clause(caption.rstrip(" :.,-\uff1a"))
+    is_public = mention.service.startswith(tuple(lexicon("attribution")["public_onions"]))
+    if is_public or word_finder("venues").search(caption):
         return True
     path = doc.text[mention.finding.end : mention.span.end]
     return not is_note and bool(

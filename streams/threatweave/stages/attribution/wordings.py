@@ -10,11 +10,11 @@ from threatweave.lexicons import lexicon
 _LETTER = "[a-z\u0430-\u044f]"
 
 
-def alternatives(name: str, subject: str = "attribution") -> str:
+def alternatives(name: str) -> str:
     """Each entry as a whole word. A final * stands for any ending."""
     runs = []
     # Neighbours share the test for a word's start, which `re` would repeat for each of them.
-    for is_spaced, entries in groupby(lexicon(subject)[name], _starts_with_letter):
+    for is_spaced, entries in groupby(lexicon("attribution")[name], _starts_with_letter):
         start = f"(?<!{_LETTER})" if is_spaced else ""
         runs.append(f"{start}(?:{'|'.join(map(_with_its_end, entries))})")
     return "|".join(runs)
@@ -30,5 +30,5 @@ def _with_its_end(entry: str) -> str:
 
 
 @cache
-def word_finder(name: str, subject: str = "attribution") -> re.Pattern[str]:
-    return re.compile(alternatives(name, subject), re.IGNORECASE)
+def word_finder(name: str) -> re.Pattern[str]:
+    return re.compile(alternatives(name), re.IGNORECASE)
