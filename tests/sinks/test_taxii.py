@@ -14,6 +14,7 @@ from tests.export.builders import campaign_report, indicator
 from tests.sinks.destinations import RecordedDelivery, mock_server, publish, secret_file, send
 from tests.worker.servers import DEADLINE_SECONDS, free_port, is_listening, wait_until
 from threatweave.export.stix import stix_bundles
+from threatweave.export.stix_indicators import current_objects
 from threatweave.kafka.publisher import Record
 from threatweave.settings.destinations import LoginServer
 from threatweave.sinks.delivery.mirror import StixRecord
@@ -24,7 +25,7 @@ from threatweave.sinks.delivery.taxii import MEDIA_TYPE, TaxiiMirror
 def collections(tmp_path_factory):
     """The URLs of empty collections. A page holds seven objects."""
     folder, port = tmp_path_factory.mktemp("medallion"), free_port()
-    ids = [str(uuid.uuid4()) for _ in range(5)]
+    ids = [str(uuid.uuid4()) for _ in range(6)]
     empty = {"title": "t", "can_read": True, "can_write": True, "media_types": [], "manifest": []}
     root = {
         "information": {"title": "t", "versions": [MEDIA_TYPE], "max_content_length": 10**8},
@@ -84,6 +85,19 @@ def test_a_withdrawal_revokes_and_a_later_report_does_not_undo_it(login):
     assert [item.get("revoked") for item in latest(login, "indicator").values()] == [True]
     assert "Poland" in latest(login, "location")
     assert mirror.delivery.tally["refused"] == 0
+
+
+def test_a_revoked_relationship_is_sent_as_such_and_by_neither_topic_again(login):
+    objects = bundle_of(campaign_report())["objects"]
+    event = indicator("domain", "c2.example.com")
+    links = [o for o in (*objects, *current_objects(event, lambda *_: [])) if "source_ref" in o]
+    [indication, *_] = (link for link in links if link["relationship_type"] == "indicates")
+    with closing(TaxiiMirror(login, RecordedDelivery("taxii"))) as mirror:
+        mirror.delivery.revoked = {link["id"] for link in links}
+        mirror.add(StixRecord([indication | {"revoked": True}]))
+        mirror.add(StixRecord(objects))
+        send(mirror, event)
+    assert [item.get("revoked") for item in latest(login, "relationship").values()] == [True]
 
 
 def test_a_repeat_is_found_in_the_manifests_pages_and_is_no_refusal(login):

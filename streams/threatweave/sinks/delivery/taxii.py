@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import filterfalse
 from urllib.parse import quote
 
 import msgspec
@@ -56,17 +57,21 @@ class TaxiiMirror(Mirror[StixObject]):
     def entries(self, revision: Revision) -> Iterable[tuple[str, StixObject]]:
         view = revision.view
         objects = current_objects(view, self.delivery.refs_of) if view else ()
-        # A relationship that has come back is on the STIX topic, under a new id.
-        revoked = self.delivery.revoked
-        return _by_id(o for o in objects if not (_is_indication(o) and o["id"] in revoked))
+        return _by_id(filterfalse(self._is_outdated, objects))
 
     def bundle_entries(self, bundle: StixRecord) -> Iterable[tuple[str, StixObject]]:
         """One document's word on an indicator must not undo a withdrawal."""
         has_indicators = any(item["type"] == "indicator" for item in bundle.objects)
         dropped = {i["id"] for i in bundle.objects if has_indicators and _is_about_an_indicator(i)}
+        dropped |= {item["id"] for item in bundle.objects if self._is_outdated(item)}
         kept = without(bundle.objects, dropped)
         # What a container holds should be there before it.
         return _by_id(sorted(kept, key=lambda item: "object_refs" in item))
+
+    def _is_outdated(self, item: StixObject) -> bool:
+        """A revocation can be read first. What has come back since then has a new id."""
+        is_live_link = item["type"] == "relationship" and "revoked" not in item
+        return is_live_link and item["id"] in self.delivery.revoked
 
     def send(self, batch: dict[str, StixObject]) -> Iterable[str]:
         response = self._endpoint.request(
@@ -140,9 +145,6 @@ def _modified(item: StixObject) -> datetime | None:
     return datetime.fromisoformat(item["modified"]) if "modified" in item else None
 
 
-def _is_indication(item: StixObject) -> bool:
-    return item.get("relationship_type") == "indicates"
-
-
 def _is_about_an_indicator(item: StixObject) -> bool:
-    return _is_indication(item) or item["type"] in ("indicator", "observed-data")
+    is_link = item.get("source_ref", "").startswith("indicator--")
+    return is_link or item["type"] in ("indicator", "observed-data")
