@@ -51,11 +51,13 @@ def are_bystanders(text: str, mentions: Sequence[Finding]) -> list[bool]:
     return [_is_citation(text, each) or _is_list(each, tags) for each in mentions]
 
 
-def may_share_owner(text: str, mentions: Sequence[Finding], pairs: Ints) -> NDArray[np.bool_]:
-    """For each pair. A bystander pairs only with its own name on another platform."""
-    apart = np.array(are_bystanders(text, mentions))
-    allowed: NDArray[np.bool_] = ~apart[pairs].any(axis=1)
+def may_share_owner(
+    mentions: Sequence[Finding], bystanders: Sequence[bool], pairs: Ints
+) -> NDArray[np.bool_]:
+    """For each pair. A cited account pairs only with its own name, and a list with nothing."""
+    allowed: NDArray[np.bool_] = ~np.array(bystanders)[pairs].any(axis=1)
     for row in np.flatnonzero(~allowed):
         first, second = pairs[row]
-        allowed[row] = _share_a_name(mentions[first], mentions[second])
+        is_list = any(bystanders[at] and mentions[at].type == "email" for at in (first, second))
+        allowed[row] = not is_list and _share_a_name(mentions[first], mentions[second])
     return allowed

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from threatweave.domain.documents import Element, ParsedText
 from threatweave.domain.entities import HANDLE_TYPES, WALLET_TYPES, Finding
 from threatweave.domain.readings import Floats, Ints
-from threatweave.stages.owners.bystanders import may_share_owner
+from threatweave.stages.owners.bystanders import are_bystanders, may_share_owner
 from threatweave.stages.owners.claims import Attribution, Party, read_claims
 from threatweave.stages.owners.likeness import Trigrams, handle_letters, overlap, trigrams
+from threatweave.stages.owners.namesakes import Namesakes
 from threatweave.stages.owners.patterns import OwnerPatterns
 from threatweave.stages.owners.places import PageMap, Place, mentions_within
 from threatweave.stages.owners.posts import kind_of
+from threatweave.stages.owners.records import Records
 from threatweave.stages.owners.ties import Ties
 
 # Scoring only near or kindred mentions keeps the cost linear in their number.
@@ -96,8 +98,13 @@ class PagePairs:
         }
         self._traits = {name: _numbered(values) for name, values in traits.items()}
         self._last_repeat = self._last_repeats()
+        self._identifiers = _numbered((mention.type, mention.value) for mention in mentions)
+        self._bystanders = are_bystanders(parsed.text, mentions)
+        self._namesakes = Namesakes(self._layout, mentions)
         near = self._near_pairs()
-        self._candidates = near.compress(may_share_owner(parsed.text, mentions, near), axis=0)
+        self._candidates = near.compress(may_share_owner(mentions, self._bystanders, near), axis=0)
+        self._records = Records(self._layout, mentions, self._identifiers, self._bystanders)
+        self._namesakes.weigh_rivals(self._candidates)
         self._ties = Ties(self._layout, mentions, self._candidates)
 
     def candidates(self) -> Ints:
@@ -109,13 +116,14 @@ class PagePairs:
         pairs = []
         last_with: dict[str, int] = {}
         for second, (stem, place) in enumerate(zip(self._stems, self.places, strict=True)):
+            names = (stem, place.speaker, *self._namesakes.keys(second))
             firsts = {*range(max(0, second - NEIGHBOURS), second)}
-            firsts.update(last_with[name] for name in (stem, place.speaker) if name in last_with)
-            last_with |= {name: second for name in (stem, place.speaker) if name}
+            firsts.update(last_with[name] for name in names if name in last_with)
+            last_with |= {name: second for name in names if name}
             pairs += [(first, second) for first in sorted(firsts)]
         every = np.array(pairs, dtype=np.int32).reshape(-1, 2)
-        identifiers = _numbered((mention.type, mention.value) for mention in self._mentions)
-        return every.compress(identifiers[every[:, 0]] != identifiers[every[:, 1]], axis=0)
+        first, second = self._identifiers[every.T]
+        return every.compress(first != second, axis=0)
 
     def features(self, pairs: Ints) -> Floats:
         first, second = pairs.T
@@ -145,6 +153,8 @@ class PagePairs:
                 *(same["owner"], same["owner"] & known["owner"], same["owner"] & ~same["post"]),
                 # One of 172 ends here.
                 self._ties.columns(pairs),
+                self._records.columns(pairs, between(pairs)),
+                self._namesakes.columns(pairs),
             ]
         ).astype(np.float32)
 

@@ -14,6 +14,7 @@ from threatweave.text.sentences import SentenceRules
 _PARTIES = ("attacker", "cheat", "publisher", "outsider", "pronoun", "reader", "writer")
 _PARTIES_WITH_PREDICATES = ("cheat", "outsider", "writer")
 _PAGE_PARTS = ("footer", "aside", "quote", "signature", "author", "cell", "item")
+_NOTHING = "(?!)"
 _PLACEHOLDERS = "\ue000-\ue0ff"
 
 
@@ -41,6 +42,9 @@ class OwnerPatterns:
         initials = "".join(self._entries("letters", "name_initials"))
         self.name = re.compile(rf"(?<![@\w])[{initials}]\w+|(?=([{unspaced}]{{2,4}}))")
         self.field_names = frozenset((*self._entries("field_names"), *HANDLE_TYPES, *WALLET_TYPES))
+        # A bundle that came before these two lists has neither.
+        self.person_name = re.compile(any_of(self._entries("person_names") or [_NOTHING]))
+        self.role_mailbox = re.compile(any_of(self._entries("role_mailboxes") or [_NOTHING]))
         self.post_mark = re.compile(self._any("post_marks", "elapsed", "thread_starters"))
         self.header_filler = re.compile(self._any("thread_starters", "header_fillers"))
         self.reply_word = re.compile(self._any("reply_words", "elapsed"))

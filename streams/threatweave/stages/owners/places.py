@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from threatweave.domain.documents import Element, ParsedText
@@ -53,7 +53,7 @@ class PageMap:
         self._turn_starts = [start for start, _ in turns]
         self._speakers = ["", *(name for _, name in turns)]
         self._turns_taken = Counter(self._speakers)
-        self._word_counts = Counter(patterns.word.findall(hidden_text.lower()))
+        self.word_counts = Counter(patterns.word.findall(hidden_text.lower()))
 
     def lead(self, start: int) -> str:
         """The first word from `start` on. In a post or a row, that is mostly the author's name."""
@@ -91,7 +91,7 @@ class PageMap:
             paragraph_lead=self.lead(self.around("paragraph", start)[0]),
             nearby_words=frozenset(w for w in words if len(w) > 3 or not w.isascii())
             .difference(self.patterns.field_names)
-            .intersection(w for w in words if self._word_counts[w] <= 4),
+            .intersection(w for w in words if self.word_counts[w] <= 4),
         )
 
     def around(self, kind: str, position: int) -> tuple[int, int]:
@@ -99,6 +99,9 @@ class PageMap:
         ends = self._breaks[kind]
         index = bisect_right(ends, position)
         return ends[index - 1] if index else 0, ends[index] if index < len(ends) else len(self.text)
+
+    def breaks_before(self, kind: str, positions: Iterable[int]) -> list[int]:
+        return [bisect_right(self._breaks[kind], position) for position in positions]
 
     def _path(self, position: int) -> tuple[int, ...]:
         path = []
