@@ -22,6 +22,7 @@ from threatweave_training.linker.composed import composed_pages
 from threatweave_training.linker.contacts import CONTACTS_FILE, contact_pages
 from threatweave_training.linker.encoded import EncodedPage, encode_page
 from threatweave_training.linker.fit import calibrate_linker, fit_linker
+from threatweave_training.linker.layouts import layout_pages
 from threatweave_training.linker.pages import (
     OWN_PAGES,
     FilledPage,
@@ -30,7 +31,6 @@ from threatweave_training.linker.pages import (
     split_by_source,
 )
 from threatweave_training.linker.recipe import LinkerRecipe
-from threatweave_training.linker.rosters import roster_pages
 from threatweave_training.run import Run
 
 _SAMPLE_PAGES = 120
@@ -65,19 +65,15 @@ def recipe_pages(recipe: LinkerRecipe, seed: int, encode: PageEncoder) -> Splits
     rng = random.Random(seed)
     parts = train * recipe.renderings, dev, list(composed_pages(recipe.composed, rng))
     written = Splits(*(encode([fill(page, rng) for page in part]) for part in parts))
-    return written.joined(Splits(encode(list(roster_pages(recipe.rosters, rng))), []))
+    return written.joined(Splits(encode(list(layout_pages(recipe.layouts, rng))), []))
 
 
-def real_pages(
-    recipe: LinkerRecipe, data_dir: Path, encode: PageEncoder, console: Console
-) -> Splits:
-    if not recipe.real_repeats:
-        return Splits([], [])
+def real_pages(data_dir: Path, encode: PageEncoder, console: Console) -> Splits:
+    """They only help to set the threshold: learning from them gained nothing on other sites."""
     if not (data_dir / CONTACTS_FILE).is_file():
         console.log(f"Leaving out the real pages: {data_dir / CONTACTS_FILE} is missing")
         return Splits([], [])
-    train, dev = encode(contact_pages("train", data_dir)), encode(contact_pages("dev", data_dir))
-    return Splits(train * recipe.real_repeats, dev)
+    return Splits([], encode(contact_pages(data_dir)))
 
 
 def train_linker(
@@ -105,6 +101,6 @@ def build_linker(
     """The folder is a sealed repository, whose encoder and word lists read the pages."""
     seed, draft = run.recipe.schedule.seed, Bundle(folder)
     encode = PageEncoder(draft, draft.manifest.word_lists, console)
-    real = real_pages(recipe, run.data_dir, encode, console)
+    real = real_pages(run.data_dir, encode, console)
     pages = real.joined(recipe_pages(recipe, seed, encode))
     return train_linker(pages, recipe, seed, folder, console)

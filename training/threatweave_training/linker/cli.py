@@ -1,7 +1,6 @@
 """The `conre` commands of threatweave-train. Torch loads only when a command needs it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -13,9 +12,6 @@ from threatweave_training.terminal import (
     out_option,
     print_scores,
 )
-
-if TYPE_CHECKING:
-    from threatweave_training.datasets.examples import Split
 
 
 @click.group()
@@ -74,16 +70,13 @@ def evaluate(files: tuple[Path, ...], models: Path, split: str | None) -> None:
 @conre.command()
 @models_option
 @data_dir_option
-@click.option(
-    "--split", type=click.Choice(["dev", "test"]), default="dev", help="Tune on dev only."
-)
-def contacts(models: Path, data_dir: Path, split: "Split") -> None:
+def contacts(models: Path, data_dir: Path) -> None:
     """Score ConRE on the real pages that we labelled."""
     from threatweave import Enricher
     from threatweave_training.linker.contacts import contact_pages
     from threatweave_training.linker.evaluate import score_contacts
 
-    pages = contact_pages(split, data_dir)
+    pages = contact_pages(data_dir)
     with Enricher(models=models) as enricher:
         print_scores(f"{len(pages)} real pages", score_contacts(enricher, pages))
 

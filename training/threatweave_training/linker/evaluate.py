@@ -1,6 +1,7 @@
 """Scores ConRE as users meet it: from the raw page to `identities`."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
@@ -9,10 +10,13 @@ from pathlib import Path
 from threatweave import Enricher
 from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
 from threatweave.domain.events import Identity
+from threatweave.extract.wording import HAN
 from threatweave.knowledge.cache import package_folder
 from threatweave_training.linker.labelled import read_labelled
 from threatweave_training.linker.pages import FilledPage
 from threatweave_training.scores import Counts, Scores
+
+_CHINESE = re.compile(f"[{HAN}]{{6}}")
 
 
 def pair_counts(groups: Iterable[Identity], owners: Mapping[Identifier, str]) -> Counts:
@@ -45,7 +49,10 @@ def score_contacts(enricher: Enricher, pages: Iterable[FilledPage]) -> Scores:
             Identity([member for member in group.members if member in page.owners], group.score)
             for group in _groups(enricher, page)
         ]
-        scores["all"].append(pair_counts(groups, page.owners))
+        counts = pair_counts(groups, page.owners)
+        language = "Chinese" if _CHINESE.search(page.content) else "other"
+        for part in ("all", language):
+            scores[part].append(counts)
     return scores
 
 

@@ -23,7 +23,7 @@ from threatweave_training.scores import Counts, fit_calibration
 PAGES_PER_STEP = 12
 _COMPOSED_EPOCHS_SHARE = 0.3
 # A false merge accuses the wrong person.
-_LEAST_PRECISION = 0.88
+_LEAST_PRECISION = 0.93
 
 
 class OwnerNetwork(nn.Module):
@@ -61,6 +61,13 @@ def _best_per_pair(logits: Tensor, pages: Sequence[EncodedPage]) -> tuple[Tensor
     return best.scatter_reduce(0, index, logits, "amax", include_self=False), same_owner
 
 
+def _pair_weights(pages: Sequence[EncodedPage]) -> Tensor:
+    """A page weighs as the root of its pairs, so that long lists do not drown the others."""
+    sizes = torch.tensor([len(page.same_owner) for page in pages])
+    weights = sizes.clamp(min=3).rsqrt().repeat_interleave(sizes)
+    return weights / weights.mean()
+
+
 def _fit_member(
     pages: Sequence[EncodedPage],
     composed: Sequence[EncodedPage],
@@ -85,7 +92,8 @@ def _fit_member(
         optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(20 * done, 1 - done)
         chosen = order[first : first + PAGES_PER_STEP]
         best, same_owner = _best_per_pair(linker(chosen), chosen)
-        nn.functional.binary_cross_entropy_with_logits(best, same_owner.float()).backward()
+        weights = _pair_weights(chosen)
+        nn.functional.binary_cross_entropy_with_logits(best, same_owner.float(), weights).backward()
         optimizer.step()
         optimizer.zero_grad()
     return linker.eval()

@@ -73,7 +73,7 @@ def learn_linker(
     encode = PageEncoder(base, word_lists, console)
     pages = _own_pages(files, seed, encode, console) if files else Splits([], [])
     if not alone:
-        pages = pages.joined(real_pages(recipe, data_dir, encode, console))
+        pages = pages.joined(real_pages(data_dir, encode, console))
         pages = pages.joined(recipe_pages(recipe, seed, encode))
     with tempfile.TemporaryDirectory() as name:
         draft = Path(name) / "models"

@@ -15,9 +15,7 @@ class LinkerRecipe(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     """How many models to train and average. One alone varies with its seed."""
     composed: int = 0
     """How many pages to put together from single lines, beside the written ones."""
-    rosters: int = 0
-    """How many team lists, directories, footers and signatures to generate."""
-    real_repeats: Annotated[int, Meta(ge=0)] = 0
-    """How often an epoch reads each real page of the corpus `contacts`."""
+    layouts: int = 0
+    """How many pages to generate in the layouts of real ones."""
     pages: str | None = None
     """A folder of page files, in place of our own."""

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from threatweave.stages.owners.contexts import TOKENS_AFTER, TOKENS_BEFORE
 
 _DROPOUT = 0.2
+_COLUMN_DROPOUT = 0.15
 
 
 class ContextHead(nn.Module):
@@ -44,7 +45,9 @@ class PairHead(nn.Module):
         super().__init__()
         hidden = 4 * width
         self.meaning = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(5 * width, hidden))
-        self.structure = nn.Linear(structure_width, hidden)
+        self.structure = nn.Sequential(
+            nn.Dropout(_COLUMN_DROPOUT), nn.Linear(structure_width, hidden)
+        )
         self.decide = nn.Sequential(
             nn.ReLU(),
             nn.Dropout(_DROPOUT),
