@@ -76,11 +76,9 @@ class Holder:
 
     def _mailbox(self) -> str:
         rng = self._rng
-        is_own = self._is_at_host
-        if self._kind == "person":
+        if self._is_at_host:
             # A person's second mailbox is elsewhere.
-            self._is_at_host = False
-        if is_own and rng.random() < 0.9:
+            self._is_at_host = self._kind != "person"
             return f"{self._spelled(f'{self._kind}_mailboxes')}@{self.host}"
         host = self._word("mail_hosts").format(coined=coined_word(rng))
         return f"{self._qq_number() if host == 'qq.com' else self._handle()}@{host}"

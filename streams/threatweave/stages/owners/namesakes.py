@@ -24,8 +24,9 @@ from threatweave.stages.owners.places import PageMap
 
 _NUMBER = re.compile(r"\d{5,12}(?!\d)")
 _NOT_A_LETTER = re.compile(r"[^a-z ]+")
+_RESERVED_LABEL = "example"
 _TITLE = 120
-_NAME_REACH = 250
+_NAME_REACH, _LEAD_REACH = 250, 32
 _SHORTEST_WORD, _LONGEST_WORD, _LONGEST_HANDLE = 3, 12, 32
 # A word in more names than this tells nobody apart.
 _MOST_PER_WORD = 3
@@ -81,6 +82,7 @@ class _Spelling(NamedTuple):
     host: str
     """The longest label of a mailbox's host, which is mostly its organisation's name."""
     is_role: bool
+    lead: str
     spelled: frozenset[str]
     after: str
     """The person named last before it."""
@@ -91,16 +93,34 @@ class _Spelling(NamedTuple):
         return self.spelled | {self.after} if self.is_beside else self.spelled
 
 
+def _lead(mention: Finding, layout: PageMap) -> str:
+    """The first word of its line, if that is rare enough to be a given name or a nickname."""
+    start = layout.around("line", mention.start)[0]
+    match = layout.patterns.word.search(layout.text, start, min(mention.start, start + _LEAD_REACH))
+    word = match[0].lower() if match else ""
+    is_name = layout.word_counts[word] <= _MOST_PER_WORD and word not in layout.patterns.field_names
+    return word if is_name else ""
+
+
+def _share_a_lead(one: _Spelling, other: _Spelling) -> bool:
+    return bool(one.lead) and one.lead == other.lead
+
+
 def _spelling(mention: Finding, people: _People, layout: PageMap) -> _Spelling:
     handle, user = handle_letters(mention)[:_LONGEST_HANDLE], mention.value.partition("@")[0]
     number = _NUMBER.search(user[-11:]) if len(user) <= _LONGEST_HANDLE else None
-    labels = [label for label in mail_host_letters(mention) if label != "example"]
+    labels = [label for label in mail_host_letters(mention) if label != _RESERVED_LABEL]
+    host = max(labels, key=len, default="")
+    is_role = mention.type == "email" and layout.patterns.role_mailbox.match(user) is not None
+    # Every site has an info@, so such a mailbox goes by its host's name.
+    handle = host if is_role else handle
     return _Spelling(
         handle,
         trigrams(f"^{handle}$"),
         number[0] if number else "",
-        max(labels, key=len, default=""),
-        mention.type == "email" and layout.patterns.role_mailbox.match(user) is not None,
+        host,
+        is_role,
+        _lead(mention, layout),
         people.spelled_by(handle),
         *people.before(mention.start),
     )
@@ -109,7 +129,8 @@ def _spelling(mention: Finding, people: _People, layout: PageMap) -> _Spelling:
 def _likeness(one: _Spelling, other: _Spelling) -> float:
     shared = len(one.trigrams & other.trigrams)
     alike = shared and 2 * shared / (len(one.trigrams) + len(other.trigrams))
-    return alike if one.people.isdisjoint(other.people) else alike + 0.5
+    is_tied = _share_a_lead(one, other) or not one.people.isdisjoint(other.people)
+    return alike + is_tied / 2
 
 
 def _signs(one: _Spelling, other: _Spelling) -> tuple[float, ...]:
@@ -121,8 +142,10 @@ def _signs(one: _Spelling, other: _Spelling) -> tuple[float, ...]:
         and min(len(commonprefix((one.handle, other.handle))), 8) / 4,  # noqa: RUF071
         bool(one.number) and one.number == other.number,
         bool(one.host) and one.host == other.host,
-        one.is_role and other.is_role,
+        one.is_role and other.is_role and one.host == other.host,
+        one.is_role and other.is_role and one.host != other.host,
         is_one_name(one.host, other.handle) or is_one_name(other.host, one.handle),
+        _share_a_lead(one, other),
         not one.spelled.isdisjoint(other.spelled),
         bool(one.spelled and other.spelled) and one.spelled.isdisjoint(other.spelled),
         bool(one.after) and one.after == other.after,
