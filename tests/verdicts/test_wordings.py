@@ -20,7 +20,9 @@ PASSAGES = dict(block.split("\n", 1) for block in _TEXT.split("\n== ")[1:])
 def test_wording(request, enricher, name):
     text = "A trojan spreads by phishing.\n\n" + _MARKED.sub(r"\2", PASSAGES[name])
     events = request.getfixturevalue(enricher).enrich(text).entities
-    verdicts = {event.entity.value: event.entity for event in events}
+    verdicts = {event.entity.value.lower(): event.entity for event in events}
     for sign, written in _MARKED.findall(PASSAGES[name]):
-        entity = verdicts[written.replace("[.]", ".").replace("hxxp", "http")]
+        entity = verdicts[
+            (written.replace("[.]", ".").replace(" [at] ", "@").replace("hxxp", "http")).lower()
+        ]
         assert (entity.verdict == "malicious") == (sign == "+"), (written, entity.verdict_reason)

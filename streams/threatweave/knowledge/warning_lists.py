@@ -37,7 +37,7 @@ class Listing(NamedTuple):
     """The list holds a domain above the host, and not the host itself."""
 
 
-LOOK_UP_SERVICES = "whats-my-ip"
+LOOK_UP_SERVICES, MAIL_PROVIDERS = "whats-my-ip", "mail-provider"
 _OWNERS_LISTS = ("microsoft", "microsoft-office365", "google")
 # The first list that holds a value speaks for it. Cloud, VPN and open-resolver ranges are left
 # out on purpose: attackers rent and hijack those addresses.
@@ -171,7 +171,8 @@ def _value_lists() -> Iterator[tuple[Listing, list[str]]]:
     yield Listing("dynamic-dns", Standing.OPEN_SUBDOMAINS), dynamic
     yield Listing("shared-hosting", Standing.OPEN_SUBDOMAINS), shared
     yield Listing("shared-hosting", Standing.OPEN_PATHS), own["open_sites"]
-    yield Listing("mail-provider", Standing.WELL_KNOWN), own["mail_providers"]
+    yield Listing("security-research", Standing.RESEARCH), own["research_sites"]
+    yield Listing(MAIL_PROVIDERS, Standing.WELL_KNOWN), own["mail_providers"]
     for name, standing in (_HOST_LISTS | _HASH_LISTS).items():
         yield Listing(name, standing), lists[name]
 

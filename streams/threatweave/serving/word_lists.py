@@ -13,7 +13,7 @@ SUBJECTS = {
     "encoder": ("sentences",),
     "conre": ("owners",),
     "names": ("names", "countries", "regions", "sectors"),
-    "indicators": ("verdicts", "sections", "roles", "files"),
+    "indicators": ("verdicts", "sections", "roles", "files", "hints"),
 }
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
+from msgspec.structs import replace
+
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import Finding
 from threatweave.domain.events import Relation, RelationEnd, RelationType
@@ -18,6 +20,7 @@ from threatweave_training.datasets.articles import (
 from threatweave_training.datasets.examples import OWN_DATA
 from threatweave_training.threats.projection import places_of
 
+_OPENING_CHARACTERS = (800, 3000)
 _CAPITALISED = re.compile(r"(?<=[a-z,\u4e00-\u9fff]) ?([A-Z][A-Za-z0-9]{3,})")
 # About as often as the names' and the relations' own models are wrong.
 _NAMES_MISSED, _RELATIONS_MISSED, _EXTRA_NAMES = 0.15, 0.5, 0.2
@@ -26,6 +29,26 @@ _NAMES_MISSED, _RELATIONS_MISSED, _EXTRA_NAMES = 0.15, 0.5, 0.2
 def labelled_reports(data_dir: Path) -> Iterator[Article]:
     """Those labelled for their indicators alone, with only the main names. None is in a test."""
     return articles_labelled_in(OWN_DATA / "indicators", data_dir)
+
+
+def digest_of(
+    first: tuple[Doc, ArticleLabels], second: tuple[Doc, ArticleLabels], rng: random.Random
+) -> Article:
+    """The start of one article and then another, under the first one's title.
+
+    The second one's indicators do not belong to the names in that title.
+    """
+    (lead, lead_labels), (story, labels) = first, second
+    texts = (without(doc.text, doc.asides) for doc in (lead, story))
+    opening, body = (re.sub(r"\s*\n\s*", "\n\n", text) for text in texts)
+    heading = rng.choice(("## ", "2. ", "")) + (story.reference.title or "")
+    content = f"{opening[: rng.randint(*_OPENING_CHARACTERS)]}\n\n{heading}\n{body}"
+    joined = replace(
+        labels,
+        names=lead_labels.names + labels.names,
+        relations=lead_labels.relations + labels.relations,
+    )
+    return Article({"title": lead.reference.title, "content": content}, joined, "digest")
 
 
 def lay_on_labels(doc: Doc, labels: ArticleLabels, rng: random.Random | None = None) -> None:

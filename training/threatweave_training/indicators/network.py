@@ -24,9 +24,9 @@ from threatweave_training.export.graphs import OPSET, Builder, with_fused_operat
 _WIDTH = 16
 _STEPS = 60
 _RATE = 0.06
-_FACT_DROPOUT = 0.15
+_FACT_DROPOUT = 0.2
 # Each weight's square costs this much, against one labelled value's loss.
-_DECAY = {"facts": 0.6, "direct": 1.0, "words": 2.0, "mixing": 0.6}
+_DECAY = {"facts": 1.0, "direct": 1.5, "words": 3.0, "mixing": 0.6}
 
 
 class IndicatorWeights(NamedTuple):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from threatweave.domain.entities import Verdict
 from threatweave.stages.verdicts.features import FeatureRow
-from threatweave.stages.verdicts.name_rows import name_rows
+from threatweave.stages.verdicts.model import Decision
+from threatweave.stages.verdicts.name_rows import NameRows
 from threatweave.stages.verdicts.records import Records, ValueRecord
 from threatweave.stages.verdicts.roles import possible_roles
 from threatweave.stages.verdicts.stage import is_for_the_model
@@ -31,46 +32,52 @@ class Question(NamedTuple):
     """In training, where the values of one list teach little more than a few of them would."""
     subject: tuple[str, int]
     """The same for the rows of one value's names."""
-    is_decisive: bool = True
-    """False where the rules or the warning lists have the last word."""
+    decision: Decision | None = None
+    """What its answer on malice decides. None where the rules or the lists have the last word."""
 
 
-def questions(records: Records, labels: ArticleLabels, rng: random.Random) -> Iterator[Question]:
-    key, row_of = IndicatorKey(labels), ValueRows(records)
-    asked = [record for record in records.by_key.values() if is_for_the_model(record)]
-    malicious = [record for record in asked if key.row(record.key[1]).malicious]
-    others = [record for record in asked if key.row(record.key[1]).malicious is False]
-    for group in (malicious, others):
+def value_questions(
+    records: Records, labels: ArticleLabels, rng: random.Random
+) -> Iterator[Question]:
+    """Whether each value is malicious, and in which roles."""
+    key = IndicatorKey(labels)
+    groups = [_labelled(records, key, is_malicious) for is_malicious in (True, False)]
+    if not any(groups):
+        return
+    lay_on_labels(records.doc, labels, rng)
+    row_of = ValueRows(records, Suspects(records.doc))
+    for group in groups:
         for record, weight in _sample(group, _MOST_VALUES, rng):
             kind, value = record.key
             label = key.row(value)
             answers = {"malicious": bool(label.malicious)}
             if label.malicious:
                 answers |= {role: role in label.roles for role in possible_roles(kind)}
-            row = row_of(record)
-            yield Question(
-                row,
-                answers,
-                weight,
-                weight / min(len(group), MOST_PER_DOCUMENT) ** 0.5,
-                (value, 0),
-                _is_decisive(record, records),
-            )
+            emphasis = weight / min(len(group), MOST_PER_DOCUMENT) ** 0.5
+            decision = _decision(record, records)
+            yield Question(row_of(record), answers, weight, emphasis, (value, 0), decision)
+
+
+def name_questions(
+    records: Records, labels: ArticleLabels, rng: random.Random
+) -> Iterator[Question]:
+    """Which names each malicious value belongs to, with the right names and with faulty ones."""
+    key = IndicatorKey(labels)
+    malicious = _labelled(records, key, True)
     for copy in range(1 + _NOISY_COPIES if malicious and labels.names else 0):
         lay_on_labels(records.doc, labels, rng if copy else None)
-        suspects = Suspects(records.doc)
+        rows_of = NameRows(records.doc.text, Suspects(records.doc), malicious)
         for record, weight in _sample(malicious, _MOST_NAMED_VALUES, rng):
-            value = record.key[1]
-            for suspect, row in name_rows(record, suspects).items():
+            value, share = record.key[1], weight / (1 + _NOISY_COPIES)
+            emphasis = share / min(len(malicious), MOST_PER_DOCUMENT) ** 0.5
+            for suspect, row in rows_of(record).items():
                 answers = {"indicates": key.belongs(value, suspect.value)}
-                share = weight / (1 + _NOISY_COPIES)
-                yield Question(
-                    row,
-                    answers,
-                    share,
-                    share / min(len(malicious), MOST_PER_DOCUMENT) ** 0.5,
-                    (value, copy),
-                )
+                yield Question(row, answers, share, emphasis, (value, copy))
+
+
+def _labelled(records: Records, key: IndicatorKey, is_malicious: bool) -> list[ValueRecord]:
+    asked = filter(is_for_the_model, records.by_key.values())
+    return [record for record in asked if key.row(record.key[1]).malicious is is_malicious]
 
 
 def _sample(
@@ -81,6 +88,8 @@ def _sample(
     return ((record, min(len(records), MOST_PER_DOCUMENT) / len(kept)) for record in kept)
 
 
-def _is_decisive(record: ValueRecord, records: Records) -> bool:
+def _decision(record: ValueRecord, records: Records) -> Decision | None:
     guarded = records.guard.check(*record.key, Verdict("malicious", ""), record.charge)
-    return guarded.name == "malicious" and not record.is_settled
+    if guarded.name != "malicious" or record.is_settled:
+        return None
+    return "upheld" if record.verdict.name == "malicious" else "accused"

@@ -1,6 +1,6 @@
 """The words that bear on a verdict, with negations already applied."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from threatweave.lexicons import lexicon, per_lists
 from threatweave.stages.verdicts.phrases import (
@@ -12,7 +12,7 @@ from threatweave.stages.verdicts.phrases import (
 )
 
 
-class Sense(Enum):
+class Sense(IntEnum):
     """The lists of `lexicons/en/verdicts.toml`, which explains them, and the marks of `_MARKS`."""
 
     MALICIOUS = auto()
@@ -108,8 +108,9 @@ def forbids_blocking(words: Words) -> bool:
     return Sense.DO_NOT_BLOCK in senses and Sense.CONDITION not in senses
 
 
-def senses_in(words: Words) -> set[Sense]:
-    return {cue.meaning for cue in cues_in(words)}
+@per_lists
+def senses_in(words: Words) -> frozenset[Sense]:
+    return frozenset([cue.meaning for cue in cues_in(words)])
 
 
 def _governing_negation(earlier: list[PhraseHit[Sense]], hit: PhraseHit[Sense]) -> int | None:

@@ -6,15 +6,15 @@ from enum import IntEnum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
-from threatweave.domain.entities import HANDLE_TYPES, HASH_TYPES, IDENTIFIER_TYPES, Verdict
+from threatweave.domain.entities import HANDLE_TYPES, HASH_TYPES, IDENTIFIER_TYPES, Finding, Verdict
 from threatweave.domain.rule_types import rule_type, types_of
 from threatweave.knowledge.warning_lists import Listing, Standing
 from threatweave.stages.verdicts.cues import ACCUSING, Sense, senses_in
-from threatweave.stages.verdicts.files import is_everyday
+from threatweave.stages.verdicts.files import is_desk, is_everyday
 from threatweave.stages.verdicts.guard import OPEN_TO_ALL, host_of
 from threatweave.stages.verdicts.lines import is_file
 from threatweave.stages.verdicts.mentions import Presentation
-from threatweave.stages.verdicts.roles import nearest_role
+from threatweave.stages.verdicts.roles import role_words
 from threatweave.stages.verdicts.scope import ACCUSED, Stance
 from threatweave.stages.verdicts.sections import section_opened_by
 from threatweave.stages.verdicts.style import Style
@@ -32,6 +32,7 @@ class Evidence(IntEnum):
     DEFANGED = auto()
     CALLED_MALICIOUS = auto()
     RANSOM_CONTACT = auto()
+    DESK = auto()
     REFERENCE = auto()
     OTHER_DIGITS = auto()
     FILE_NAME = auto()
@@ -51,6 +52,7 @@ VERDICTS = {
     Evidence.DEFANGED: Verdict("malicious", "defanged"),
     Evidence.CALLED_MALICIOUS: Verdict("malicious", "the words around it call it malicious"),
     Evidence.RANSOM_CONTACT: Verdict("malicious", "an extortionist's site or contact"),
+    Evidence.DESK: Verdict("benign", "a mailbox for the press or for readers"),
     Evidence.REFERENCE: Verdict("benign", "cited as a reference"),
     Evidence.OTHER_DIGITS: Verdict("unknown", "a key, an id or a thumbprint, and no file's hash"),
     Evidence.FILE_NAME: Verdict("unknown", "more likely a file's name than a host"),
@@ -85,6 +87,10 @@ class Weighing(NamedTuple):
     style: Style
 
 
+def is_article(finding: Finding) -> bool:
+    return finding.type == "url" and not finding.defanged and bool(ARTICLE.search(finding.value))
+
+
 def weigh(weighing: Weighing) -> Iterator[Evidence]:
     mention, stance, _, style = weighing
     finding = mention.finding
@@ -97,13 +103,22 @@ def weigh(weighing: Weighing) -> Iterator[Evidence]:
             yield Evidence.EVERYDAY_FILE
         elif mention.is_listed and stance is not Stance.TARGET and _is_in_the_list(weighing):
             yield Evidence.INDICATOR_SECTION
+    elif finding.type == "email" and is_desk(finding.value) and not _is_charged(weighing):
+        yield Evidence.DESK
     elif style.is_extortion(finding):
         yield Evidence.RANSOM_CONTACT
         yield from _weigh_defanged(weighing) if finding.defanged else ()
-    elif finding.defanged:
+    elif finding.defanged and (stance in ACCUSED or not mention.is_shy):
         yield from _weigh_defanged(weighing)
     elif not (stance is Stance.VERSION and finding.type == "ipv4"):
         yield from _weigh_live(weighing)
+
+
+def _is_charged(weighing: Weighing) -> bool:
+    mention = weighing.mention
+    if mention.finding.defanged and mention.line.section == "indicators":
+        return not mention.is_shy
+    return weighing.stance in ACCUSED and (mention.is_listed or mention.finding.defanged)
 
 
 def _soundness(weighing: Weighing) -> Evidence | None:
@@ -156,14 +171,20 @@ def _is_in_the_list(weighing: Weighing) -> bool:
     if line.section != "indicators" or line.is_in_rule:
         return False
     if kind not in (*CLICKABLE_TYPES, *IDENTIFIER_TYPES) and not is_file(mention.finding):
-        return True
+        return not (line.is_interrupted and kind in _COMMONPLACE and stance not in ACCUSED)
     if not mention.is_listed or (line.is_interrupted and stance not in ACCUSED):
         return False
     is_doubtful = (
-        kind == "phone" or kind in HANDLE_TYPES or (style.has_defanged and kind in CLICKABLE_TYPES)
+        kind == "phone"
+        or kind in HANDLE_TYPES
+        or (bool(style.defanged_hosts) and kind in CLICKABLE_TYPES)
     )
     lead = mention.words("lead")
-    is_introduced = not lead or section_opened_by(lead) == "indicators" or bool(line.header)
+    is_introduced = (
+        (not lead and kind != "email")
+        or section_opened_by(lead) == "indicators"
+        or bool(line.header)
+    )
     return (
         not is_doubtful
         or is_introduced
@@ -190,11 +211,7 @@ def _weigh_defanged(weighing: Weighing) -> Iterator[Evidence]:
     elif finding.type == "url" and _is_cited(weighing) and ARTICLE.search(finding.value):
         yield Evidence.REFERENCE
     elif finding.type == "email":
-        # People also write "name [at] example [dot] org" to keep spam away.
-        is_shy = mention.is_spelled_out and not style.is_about_threats
-        yield from (
-            () if is_shy or _is_cited(weighing) or not style.is_report else [Evidence.DEFANGED]
-        )
+        yield from [Evidence.DEFANGED] if style.is_report and not _is_cited(weighing) else ()
     elif rule_type(finding.type).is_address or (style.is_report and not _is_cited(weighing)):
         yield Evidence.DEFANGED
 
@@ -203,9 +220,11 @@ def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
     mention, stance, _, style = weighing
     finding = mention.finding
     is_clickable = finding.type in CLICKABLE_TYPES or finding.type in HANDLE_TYPES
+    is_passing = is_clickable and (style.defangs or mention.is_capitalised)
     is_linked = mention.is_anchor and not mention.is_listed
-    is_article = finding.type == "url" and ARTICLE.search(finding.value)
-    if finding.type in CLICKABLE_TYPES and (_is_cited(weighing) or is_linked or is_article):
+    if finding.type in CLICKABLE_TYPES and (
+        _is_cited(weighing) or is_linked or is_article(finding)
+    ):
         yield from [Evidence.REFERENCE] if style.is_report else ()
     elif finding.type == "domain" and _is_rather_a_file(weighing):
         yield Evidence.FILE_NAME
@@ -213,7 +232,7 @@ def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
         yield Evidence.INDICATOR_SECTION
     elif not style.is_report or (mention.line.is_in_rule and finding.type not in HASH_TYPES):
         return
-    elif stance in ACCUSED and not (is_clickable and style.defangs and not mention.is_listed):
+    elif stance in ACCUSED and (mention.is_listed or not is_passing):
         if finding.type not in _COMMONPLACE and mention.line.section != "footer":
             yield Evidence.CALLED_MALICIOUS
     elif style.is_about_threats:
@@ -227,7 +246,7 @@ def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
 
 def _is_rather_a_file(weighing: Weighing) -> bool:
     mention, stance, _, style = weighing
-    is_host = stance in ACCUSED and nearest_role(mention) and not style.defangs
+    is_host = stance in ACCUSED and "before" in role_words(mention) and not style.defangs
     return mention.finding.value.endswith(_FILE_SUFFIXES) and not is_host
 
 
@@ -241,7 +260,8 @@ def _is_traced(weighing: Weighing) -> bool:
     if finding.type in ("url", "domain"):
         lead = mention.words("lead")
         is_inventory = senses_in(lead) - {Sense.COLON} == {Sense.INVENTORY} and len(lead) <= 3
-        return mention.is_listed and is_inventory and not style.defangs
+        is_host = finding.type == "domain" and stance is Stance.TRACED
+        return mention.is_listed and (is_inventory or is_host) and not style.defangs
     if finding.type not in ("ipv4", "ipv6") or _VERSION_SHAPE.match(finding.value):
         return False
     is_announced = Sense.INVENTORY in senses_in(mention.words("before")[-2:])

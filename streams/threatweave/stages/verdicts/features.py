@@ -1,30 +1,26 @@
 """What the `indicators` model reads: facts and words, each as the number of a bucket.
 
-A bundle's weights depend on every string of the rows, and on the lexicons behind them. After a
-change, train the model again.
+A bundle's weights depend on every string of the rows. After a change, train the model again.
 """
 
-import zlib
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
+from threatweave.domain.readings import Ints
 from threatweave.serving.protocol import Tensors
-from threatweave.stages.verdicts.records import ValueRecord, WeighedMention
 
 FACT_BUCKETS, WORD_BUCKETS = 2**13, 2**16
 FACT_COLUMNS, WORD_COLUMNS = 112, 256
 
-_MOST_MENTIONS = 4
-
 
 class FeatureRow(NamedTuple):
-    facts: list[str]
+    facts: tuple[str, ...]
     """What the rules made of it. The model learns how these combine."""
-    words: list[str]
+    words: tuple[str, ...] = ()
     """Each only adds its own weight."""
 
 
@@ -35,21 +31,16 @@ def as_tensors(rows: Sequence[FeatureRow]) -> Tensors:
     }
 
 
-def _buckets(rows: Sequence[list[str]], count: int, columns: int) -> NDArray[np.int32]:
+def _buckets(rows: Sequence[tuple[str, ...]], count: int, columns: int) -> Ints:
     """Bucket 0 is padding. What does not fit is left out, so the weightiest should come first."""
+    kept = [list(islice(dict.fromkeys(row), columns)) for row in rows]
+    strings = "\0".join("\0".join(row) for row in kept if row).encode(errors="replace")
+    numbers = np.fromiter(map(crc32, strings.split(b"\0") if strings else ()), np.int64)
     table = np.zeros((len(rows), columns), np.int32)
-    for place, row in enumerate(rows):
-        distinct = islice(dict.fromkeys(row), columns)
-        numbers = [1 + zlib.crc32(each.encode(errors="replace")) % (count - 1) for each in distinct]
-        table[place, : len(numbers)] = numbers
+    table[np.arange(columns) < np.array([[len(row)] for row in kept])] = 1 + numbers % (count - 1)
     return table
 
 
-def telling_mentions(record: ValueRecord) -> list[WeighedMention]:
-    """The first few and the last, which is often the one in the list of indicators."""
-    return record.mentions[: _MOST_MENTIONS - 1] + record.mentions[_MOST_MENTIONS - 1 :][-1:]
-
-
-def magnitude(number: float) -> int:
+def magnitude(number: float, most: int) -> int:
     """0, 1, 2 or 3, 4 to 7 and so on."""
-    return int(number).bit_length()
+    return min(int(number).bit_length(), most)

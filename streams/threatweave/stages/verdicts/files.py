@@ -1,4 +1,4 @@
-"""File names, paths and registry keys that sound machines have too."""
+"""File names, paths and registry keys that sound machines have too, and firms' own mailboxes."""
 
 import re
 
@@ -17,6 +17,10 @@ def is_everyday(path: str) -> bool:
         return name in lists["folder"] or (is_system and folders[-1] in lists["system_folder"])
     stem = name.removesuffix(".min.js").rpartition(".")[0] or name.removesuffix(".min.js")
     return is_system or stem in lists["everyday"]
+
+
+def is_desk(address: str) -> bool:
+    return address.partition("@")[0].lower() in _lists()["desk"]
 
 
 @per_lists

@@ -4,7 +4,7 @@ import re
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from threatweave.domain.entities import HASH_TYPES, Verdict
+from threatweave.domain.entities import HASH_TYPES, Finding, Verdict
 from threatweave.domain.events import DocumentRef
 from threatweave.domain.rule_types import rule_type
 from threatweave.knowledge.warning_lists import LOOK_UP_SERVICES, Listing, Standing, WarningLists
@@ -12,6 +12,8 @@ from threatweave.knowledge.warning_lists import LOOK_UP_SERVICES, Listing, Stand
 OPEN_TO_ALL = (Standing.OPEN_SUBDOMAINS, Standing.OPEN_PATHS)
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:[^/?#@]*@)?(\[[^]]*\]|[^/?#:]*)(?::\d*)?(.*)", re.I)
+_LOCAL_NAME = Listing("local-name", Standing.NEVER_MALICIOUS)
+_ACCUSED = Verdict("malicious", "")
 _CONFLICT = Verdict("unknown", "defanged, but also on a list of popular sites")
 
 
@@ -31,19 +33,24 @@ class Guard:
     def __init__(self, document: DocumentRef, lists: WarningLists) -> None:
         self._document = document
         self._lists = lists
+        self.listing = cache(self._listing)
         self._host_listing = cache(lists.host)
 
-    def listing(self, entity_type: str, value: str) -> Listing | None:
+    def _listing(self, entity_type: str, value: str) -> Listing | None:
         if entity_type in HASH_TYPES:
             return self._lists.exact(value)
         if rule_type(entity_type).syntax == "ip":
             return self._lists.network(value)
         host, _ = host_of(entity_type, value)
-        if host is None or entity_type == "email":
+        if host is None:
             return None
         if host[-1:].isdigit() or ":" in host:
-            return self._lists.network(host)
-        return self._host_listing(host)
+            return None if entity_type == "email" else self._lists.network(host)
+        listing = self._host_listing(host) if "." in host else _LOCAL_NAME
+        if entity_type == "email":
+            # Anybody can have a mailbox at a well-known host, but not at a security vendor.
+            return listing if listing and listing.standing is Standing.RESEARCH else None
+        return listing
 
     def check(self, entity_type: str, value: str, verdict: Verdict, charge: Charge) -> Verdict:
         """The document's verdict, or the one that overrules it."""
@@ -58,6 +65,11 @@ class Guard:
         if listing.standing is Standing.POPULAR and charge.is_defanged and verdict.name != "benign":
             return _CONFLICT
         return Verdict("benign", f"on the {listing.name} warning list")
+
+    def clears(self, finding: Finding) -> bool:
+        """Whether it is benign whatever the words around this mention say."""
+        worst = Charge(finding.defanged, is_accused=True, is_owned=True)
+        return self.check(finding.type, finding.value, _ACCUSED, worst) is not _ACCUSED
 
     def _is_publisher(self, host: str | None) -> bool:
         site = self._publisher_site
@@ -94,6 +106,12 @@ def _yields(listing: Listing, has_path: bool, verdict: Verdict, charge: Charge) 
 
 def is_onion(entity_type: str, value: str) -> bool:
     return entity_type == "onion" or (host_of(entity_type, value)[0] or "").endswith(".onion")
+
+
+def site_of(entity_type: str, value: str) -> str:
+    """The last two labels of its host, or else the address or the value itself."""
+    host = host_of(entity_type, value)[0] or value
+    return host if host[-1:].isdigit() else ".".join(host.split(".")[-2:])
 
 
 def host_of(entity_type: str, value: str) -> tuple[str | None, bool]:

@@ -8,6 +8,7 @@ from threatweave.stages.verdicts.scope import (
     NEW_NOUN,
     VERBS,
     Stance,
+    ends_by_clearing,
     stance_before,
     stance_of_note,
 )
@@ -18,6 +19,8 @@ def stance_of_lead(words: Words) -> Stance | None:
     cues = cues_in(words)
     if Sense.DO_NOT_BLOCK in senses_in(words):
         return Stance.CLEARED if forbids_blocking(words) else None
+    if ends_by_clearing(cues):
+        return Stance.CLEARED
     remark = next((cue.start for cue in reversed(cues) if cue.meaning is Sense.COMMA), 0)
     if remark and {Sense.RELATIVE, Sense.DIGEST} <= senses_in(words[remark:]):
         return stance_before(words[:remark])  # "It uses the legitimate F, whose hash is:"

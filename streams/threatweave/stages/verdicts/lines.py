@@ -1,10 +1,9 @@
 """A document's lines, with its values masked, and the shape of each: heading, row, field, prose."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
 from threatweave.domain.doc import Doc
@@ -18,14 +17,21 @@ from threatweave.stages.verdicts.phrases import (
     reading_length,
     words_of,
 )
-from threatweave.stages.verdicts.sections import SectionKind
+from threatweave.stages.verdicts.sections import SectionKind, is_ornament
 from threatweave.text.placeholders import without
 from threatweave.text.spacing import evenly_spaced
 
-_MARKUP = re.compile(r"!\[[^\]\n]{0,200}+\]|(?<=\])\(\0[^)\n]{0,500}+\)|\*\*++|`++|\\(?=[\W_])")
-_LINE = re.compile(r"[^\n]+")
-_BULLET = re.compile(r"[\s>]*+(?:[-*+•·]+ |\d{1,3}[.)] )?")
+_MARKUP = re.compile(
+    r"!\[[^\]\n]{0,200}+\]|(?<=\])\(\0[^)\n]{0,500}+\)|\*\*++|`++|\\(?=[\W_])|<br ?/?>|&lt;br&gt;"
+)
+_LINE = re.compile(r"^[ \0]*+[^ \0\n][^\n]*", re.MULTILINE)
+_BULLET = re.compile(
+    r"[\s>]*+(?:[-*+•·]+ |\d{1,3}[.)] |[(（]?[\d一二三四五六七八九十]{1,2}[)）、](?!\d))?"
+)
 _HEADING_MARK = re.compile(r"(#{1,6}|={1,6}) ")
+_FIELD_OR_ROW = re.compile(r".{0,30}[:：]|.*[|\t]")
+# A page's number, or an entry that the rules did not take for a value. It does not end a list.
+_STRAY = re.compile(r"(?:[\w-]++(?:\.[\w-]++)++|\d++/\d++) *+", re.ASCII)
 _CELL_BORDER = re.compile(r"\||\t|(?<=\S)  +(?=\S)")
 _FULL_STOP = re.compile(r"[.。!?！？][\s\0\"”’)*]*\Z")
 _HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
@@ -33,6 +39,9 @@ _LONGEST_KEY = 5
 _LONGEST_LABEL = 12
 _MOST_CELLS = 16
 _MOST_WORDS = 600
+_SHORT_LINE = 160
+_REACH_DOWN = 400
+_MOST_LABELS = 5
 
 
 class Passage(NamedTuple):
@@ -87,7 +96,7 @@ def is_file(finding: Finding) -> bool:
 
 def passage(text: str, start: int, end: int) -> Passage:
     """Of a very long one, only the words at its ends: many values may ask what it says."""
-    words = words_of(text[start:end])
+    words = words_of(text[start:end]) if start < end else ()
     is_long = len(words) > _MOST_WORDS
     return Passage(start, end, words[: _MOST_WORDS - 80] + words[-80:] if is_long else words)
 
@@ -110,36 +119,71 @@ def _padded(markup: re.Match[str]) -> str:
     return markup[0] if has_value else PADDING * len(markup[0])
 
 
-def read_lines(doc: Doc, text: str, values: Sequence[Finding]) -> Iterator[MaskedLine]:
-    """Those of the masked text that hold a word or a value."""
+def _near(spans: list[tuple[int, int]], places: Sequence[int], reach: int) -> set[int]:
+    """The numbers of the short lines within reach of a place, and of the paragraphs next to it."""
+    near: set[int] = set()
+    starts, done = [start for start, _ in spans], 0
+    for place in places:
+        line = bisect_right(starts, place) - 1
+        first = max(done, bisect_left(starts, place - reach))
+        done = bisect_left(starts, place + _REACH_DOWN)
+        near.update(n for n in range(first, done) if spans[n][1] - spans[n][0] <= _SHORT_LINE)
+        above = (n for n in range(line - 1, line - _MOST_LABELS, -1) if n not in near)
+        near.update((next(above, line), line, line + 1))
+    return near
+
+
+def read_lines(
+    doc: Doc, text: str, values: Sequence[Finding], places: Sequence[int], reach: int
+) -> Iterator[MaskedLine]:
+    """The masked text's headings and its lines around the places, but for those without words."""
     levels = {
         e.start: _HEADING_LEVELS[e.tag] for e in doc.parsed.elements if e.tag in _HEADING_LEVELS
     }
     starts, last_end = [found.start for found in values], 0
-    for match in _LINE.finditer(text):
-        start, end = match.span()
-        bullet, mark = _BULLET.match(text, start, end), _HEADING_MARK.match(text, start, end)
+    spans = [match.span() for match in _LINE.finditer(text)]
+    near = _near(spans, places, reach)
+    for number, (start, end) in enumerate(spans):
+        mark = _HEADING_MARK.match(text, start, end)
+        if not (number in near or mark or start in levels):
+            last_end = end
+            continue
+        bullet = _BULLET.match(text, start, end)
         assert bullet
-        whole = passage(text, (mark or bullet).end(), end)
-        places = slice(bisect_left(starts, start), bisect_left(starts, end))
-        held = values[places]
+        whole = _line_passage(text, (mark or bullet).end(), end)
+        within = slice(bisect_left(starts, start), bisect_left(starts, end))
+        held = values[within]
         if not (whole.words and (held or any(word[0].isalnum() for word in whole.words))):
+            continue
+        if not held and _STRAY.fullmatch(text, whole.start, end):
+            last_end = end
             continue
         cells = _cells(text, whole)
         yield MaskedLine(
             passage=whole,
             cells=cells,
             key=_key(whole.words, cells),
-            values=places,
+            values=within,
             types={found.type for found in held},
             has_value=not all(map(is_file, held)),
             level=len(mark[1]) if mark and not held else levels.get(start),
             indent=len(bullet[0].rstrip("0123456789.) ") or bullet[0]),
             is_after_gap=text.count("\n", last_end, start) > 1,
-            is_prose=not cells and _is_prose(whole.words, bool(_FULL_STOP.search(match[0][-40:]))),
-            is_defanged=any(found.defanged for found in held),
+            is_prose=not cells and _is_prose(whole.words, text[max(start, end - 40) : end]),
+            is_defanged=any(found.defanged and found.type != "email" for found in held),
         )
         last_end = end
+
+
+def _line_passage(text: str, start: int, end: int) -> Passage:
+    """Of a paragraph, only the ends are needed: its sentences are read one by one."""
+    if end - start < 3 * _SHORT_LINE or _FIELD_OR_ROW.match(text, start, end):
+        return passage(text, start, end)
+    ends = f"{text[start : start + _SHORT_LINE]} {text[end - _SHORT_LINE : end]}"
+    words = words_of(ends)
+    return (
+        Passage(start, end, words) if len(words) > 2 * _LONGEST_LABEL else passage(text, start, end)
+    )
 
 
 def _cells(text: str, line: Passage) -> list[Passage]:
@@ -166,11 +210,10 @@ def _key(words: Words, cells: list[Passage]) -> Words:
         key = cells[0].words if len(cells) == 2 and cells[1].words else ()
     else:
         key = words[: words.index(":")] if ":" in words[:-1] else ()
-    return key if reading_length(key) <= _LONGEST_KEY and VALUE_MARK not in key else ()
+    is_key = key and reading_length(key) <= _LONGEST_KEY and VALUE_MARK not in key
+    return key if is_key and not is_ornament(key) else ()
 
 
-def _is_prose(words: Words, has_full_stop: bool) -> bool:
-    spelled = (word for word in words if word[0].isalpha())
-    # This many are longer than any label, even in Chinese.
-    length = reading_length(islice(spelled, 2 * _LONGEST_LABEL + 1))
-    return length > _LONGEST_LABEL or (has_full_stop and length > 3)
+def _is_prose(words: Words, ending: str) -> bool:
+    length = reading_length(list(filter(str.isalnum, words))) - sum(map(str.isdigit, words))
+    return length > _LONGEST_LABEL or (length > 3 and bool(_FULL_STOP.search(ending)))

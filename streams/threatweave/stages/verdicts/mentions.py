@@ -1,13 +1,14 @@
 """How a document presents each mention of a value: the passages around it, and what they say."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.documents import Span
 from threatweave.domain.entities import HASH_TYPES, Finding
-from threatweave.stages.verdicts.cues import Sense, cues_in
+from threatweave.stages.verdicts.cues import Sense, cues_in, senses_in
 from threatweave.stages.verdicts.lines import (
     MaskedLine,
     Passage,
@@ -20,6 +21,7 @@ from threatweave.text.sentences import split_sentences
 Zone = Literal["before", "after", "column", "row", "stanza", "lead", "closing", "heading"]
 """Where a passage stands to a value, from the nearest to the farthest."""
 
+_ANCHOR_END = re.compile(r"[^\[\]\n]{0,3}\]\(")
 _CONTEXT = 320
 _LONGEST_LABEL = 6
 _GLUE = (Sense.COMMA, Sense.CONJUNCTION, Sense.DIGEST, Sense.COLON, Sense.ASIDE)
@@ -28,17 +30,43 @@ _CLAUSE_WORDS = (Sense.LINK, Sense.ACTION, Sense.TRAFFIC, Sense.COPULA, Sense.RE
 
 class Presentation(NamedTuple):
     finding: Finding
-    inner: list[Finding]
-    """The values inside it, such as a URL's host."""
     line: MaskedLine
     zones: dict[Zone, list[Passage]]
     """Each has its nearest passage first."""
     is_listed: bool
     """It heads its line or stands in a table, as opposed to prose."""
-    is_anchor: bool
-    """It is the text of a Markdown link."""
-    is_spelled_out: bool
-    """Its dots or its at sign are written as words, or as a hash sign."""
+    text: str
+    """The document's."""
+    wording: int
+    """The same for mentions that read alike, as those of one list do."""
+
+    @property
+    def is_anchor(self) -> bool:
+        """It ends the text of a Markdown link."""
+        return bool(_ANCHOR_END.match(self.text, self.finding.end))
+
+    @property
+    def is_capitalised(self) -> bool:
+        """As a firm's name is: "Hunt.io"."""
+        start, end = self.finding.start, self.finding.end
+        is_capital = self.text[start].isupper() and self.text[end - 1].islower()
+        return self.finding.type == "domain" and is_capital
+
+    @property
+    def is_shy(self) -> bool:
+        """A mail address, spelled out as people do to keep spam away: "ann [at] example.org"."""
+        finding = self.finding
+        if finding.type != "email" or not finding.defanged:
+            return False
+        written = self.text[finding.start : finding.end]
+        has_words = sum(map(str.isalpha, written)) > sum(map(str.isalpha, finding.value))
+        return "[.]" not in written and (has_words or "#" in written)
+
+    @property
+    def list_start(self) -> int:
+        """The same for the values under one lead, or else in one line."""
+        leads = self.zones["lead"] if self.is_listed else []
+        return leads[0].end if leads else self.line.passage.start
 
     def words(self, zone: Zone) -> Words:
         """Those of the zone's nearest passage."""
@@ -63,31 +91,40 @@ def is_within(spans: Sequence[Span], finding: Finding) -> bool:
 
 
 def read_mentions(
-    doc: Doc, text: str, lines: Sequence[MaskedLine], groups: Sequence[list[Finding]]
+    doc: Doc, text: str, lines: Iterable[MaskedLine], values: Sequence[Finding]
 ) -> Iterator[Presentation]:
-    """`text` is masked, `lines` have their outline, and `groups` are from `nested`."""
-    # As capitals, the marks can begin a sentence.
-    sentences = split_sentences(text.replace(VALUE_MARK, "V").replace(FILE_MARK, "F"))
+    """`text` is masked, and `lines` have their outline."""
+    wordings: dict[Hashable, int] = {}
     for line in lines:
-        is_listed = None
-        for run in _runs(text, line, groups[line.values]):
-            whole = Span(run[0][0].start, run[-1][0].end)
+        is_listed, sentences = None, _sentences_of(text, line)
+        for run in _runs(text, line, values[line.values]):
+            whole = Span(run[0].start, run[-1].end)
             zones = _zones(text, line, sentences, whole)
             is_listed = _is_listed(line, zones, is_listed)
             # A remark in brackets is on the last value alone, or on a file with its hashes.
             is_shared = zones["after"][0].words[:1] != ("(",)
-            is_shared |= sum(is_file(finding) for finding, *_ in run) == 1
-            for finding, *inner in run:
+            is_shared |= sum(map(is_file, run)) == 1
+            for finding in run:
                 own = zones if is_shared or finding.end == whole.end else zones | {"after": []}
                 own = own if _stanza_describes(finding, line) else own | {"stanza": []}
-                is_anchor = doc.text.startswith("](", finding.end)
-                is_spelled_out = finding.defanged and _is_spelled_out(doc.text, finding)
-                yield Presentation(finding, inner, line, own, is_listed, is_anchor, is_spelled_out)
+                wording = (
+                    *(finding.type, finding.defanged, is_listed, id(line.header)),
+                    *[tuple([each.words for each in zone]) for zone in own.values()],
+                )
+                number = wordings.setdefault(wording, len(wordings))
+                yield Presentation(finding, line, own, is_listed, doc.text, number)
 
 
-def _is_spelled_out(text: str, finding: Finding) -> bool:
-    written = text[finding.start : finding.end]
-    return "#" in written or sum(map(str.isalpha, written)) > sum(map(str.isalpha, finding.value))
+def _sentences_of(text: str, line: MaskedLine) -> list[Span]:
+    """With their parts on the lines around. A row has none, and nor has a list's entry."""
+    start, end, _ = line.passage
+    may_go_on = text[start].islower()
+    if line.cells or not (line.is_prose or may_go_on):
+        return []
+    start = max(0, start - _CONTEXT * may_go_on)
+    # As capitals, the marks can begin a sentence.
+    part = text[start : end + _CONTEXT].replace(VALUE_MARK, "V").replace(FILE_MARK, "F")
+    return [Span(start + each.start, start + each.end) for each in split_sentences(part)]
 
 
 def _stanza_describes(finding: Finding, line: MaskedLine) -> bool:
@@ -96,20 +133,18 @@ def _stanza_describes(finding: Finding, line: MaskedLine) -> bool:
     return finding.type in HASH_TYPES or is_file(finding) or not is_on_a_file
 
 
-def _runs(
-    text: str, line: MaskedLine, groups: Sequence[list[Finding]]
-) -> Iterator[list[list[Finding]]]:
+def _runs(text: str, line: MaskedLine, values: Sequence[Finding]) -> Iterator[list[Finding]]:
     """The values of "A, B and C" share the words before and after them, as do "F (MD5: H)"."""
 
-    def cell(group: list[Finding]) -> int:
-        return bisect_right(line.cells, group[0].start, key=lambda each: each.start)
+    def cell(value: Finding) -> int:
+        return bisect_right(line.cells, value.start, key=lambda each: each.start)
 
-    run: list[list[Finding]] = []
-    for group in groups:
-        if run and not (_is_glue(text, run[-1][0], group[0]) and cell(run[-1]) == cell(group)):
+    run: list[Finding] = []
+    for value in values:
+        if run and not (cell(run[-1]) == cell(value) and _is_glue(text, run[-1], value)):
             yield run
             run = []
-        run.append(group)
+        run.append(value)
     if run:
         yield run
 
@@ -124,14 +159,14 @@ def _is_glue(text: str, first: Finding, second: Finding) -> bool:
 def _zones(
     text: str, line: MaskedLine, sentences: Sequence[Span], run: Span
 ) -> dict[Zone, list[Passage]]:
-    column, row, closing = [], [], line.closing
+    column, row, leads, closing = [], [], list(line.leads), line.closing
     start, end, _ = line.passage
     if line.cells:
         place = bisect_right(line.cells, run.start, key=lambda cell: cell.start) - 1
         start, end, _ = line.cells[place]
         column = list(line.header[place : place + 1])
         row = line.cells[:place] + line.cells[place + 1 :]
-    else:
+    elif sentences:
         first, last = (
             bisect_right(sentences, position, key=lambda span: span.start) - 1
             for position in (run.start, run.end - 1)
@@ -143,6 +178,9 @@ def _zones(
             if sentences[last].end < end and (following := sentences[last + 1 : last + 2]):
                 position = following[0].start
                 closing = [passage(text, position, min(following[0].end, position + _CONTEXT))]
+            if sentences[first].start > start and first:
+                earlier = sentences[first - 1]
+                leads = [passage(text, max(earlier.start, earlier.end - _CONTEXT), earlier.end)]
             start, end = max(start, sentences[first].start), sentences[last].end
     return {
         "before": [passage(text, max(start, run.start - _CONTEXT), run.start)],
@@ -150,7 +188,7 @@ def _zones(
         "column": column,
         "row": row,
         "stanza": [each.passage for each in line.stanza if each is not line],
-        "lead": list(line.leads),
+        "lead": leads,
         "closing": closing,
         "heading": list(line.headings),
     }
@@ -165,7 +203,8 @@ def _is_listed(line: MaskedLine, zones: dict[Zone, list[Passage]], earlier: bool
         return earlier and not line.is_prose
     is_label = before[-1:] in ((":",), ("-",)) and reading_length(before) <= 2 * _LONGEST_LABEL
     is_label &= not line.is_prose or before.count("(") == before.count(")")
-    has_clause = any(cue.meaning in _CLAUSE_WORDS for cue in cues_in(before))
-    if not is_label and (has_clause or reading_length(before) > _LONGEST_LABEL / 2):
+    if not is_label and (
+        reading_length(before) > _LONGEST_LABEL / 2 or senses_in(before).intersection(_CLAUSE_WORDS)
+    ):
         return False
     return is_label or not (line.is_prose and after and after[0].isalpha())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from threatweave.domain.entities import HASH_TYPES, Indicated
-from threatweave.serving.bundle import Calibration
+from threatweave.serving.bundle import Calibration, Manifest
 from threatweave.serving.models import Models
 from threatweave.serving.protocol import MAX_BATCH_ROWS
 from threatweave.stages.verdicts.features import FeatureRow, as_tensors
@@ -14,9 +14,9 @@ from threatweave.stages.verdicts.ties import Suspect
 MODEL = "indicators"
 OUTPUTS = ("malicious", *ROLES, "indicates")
 """The columns of its answer."""
-Decision = Literal["malicious", "roles", "first name", "further names"]
-"""Each has its calibration, as `indicators/roles`. One name is enough to place a value, so the
-names after the first need a higher chance."""
+Decision = Literal["upheld", "accused", "roles", "first name", "further names"]
+"""Each has its calibration, as `indicators/roles`. To accuse a value that the rules do not needs a
+higher chance than to uphold their verdict, and a further name a higher one than the first."""
 JUDGED_TYPES = ("ipv4", "ipv6", "domain", "url", "onion", "email", *HASH_TYPES)
 """The types that it has labels for. The rules judge the others."""
 
@@ -45,16 +45,24 @@ class Thresholds(NamedTuple):
         return tuple(suspect.indicated(chance(logits[suspect])) for suspect in kept)
 
 
+def has_model(manifest: Manifest) -> bool:
+    """False too for an `indicators` that was trained on other rows than today's."""
+    return f"{MODEL}/upheld" in manifest.calibrations
+
+
 class IndicatorModel:
     def __init__(self, models: Models) -> None:
         self._runtime = models.runtime
         self.thresholds = Thresholds(models.bundle.manifest.calibrations)
 
     def __call__(self, rows: Sequence[FeatureRow]) -> list[Logits]:
-        starts = range(0, len(rows), MAX_BATCH_ROWS)
-        requests = (as_tensors(rows[start : start + MAX_BATCH_ROWS]) for start in starts)
-        return [
+        # The values of one list mostly read alike.
+        distinct = list(dict.fromkeys(rows))
+        starts = range(0, len(distinct), MAX_BATCH_ROWS)
+        requests = (as_tensors(distinct[start : start + MAX_BATCH_ROWS]) for start in starts)
+        answers = (
             dict(zip(OUTPUTS, logits, strict=True))
             for answer in (self._runtime.run(MODEL, requests) if rows else ())
             for logits in answer["logits"].tolist()
-        ]
+        )
+        return list(map(dict(zip(distinct, answers, strict=True)).__getitem__, rows))

@@ -13,7 +13,7 @@ from threatweave.text.sentences import split_sentences
 
 # A heading without markup may be an entry in a table of contents, so its section also ends where
 # this many characters pass without a value.
-_LONGEST_PAUSE: dict[SectionKind, int] = {"indicators": 1500, "references": 400, "footer": 600}
+LONGEST_PAUSE: dict[SectionKind, int] = {"indicators": 1500, "references": 400, "footer": 600}
 _RULE_START = re.compile(
     r"\s*(?:private |global )?rule \w+|\s*(?:strings|detection|logsource):\s*$"
 )
@@ -54,7 +54,7 @@ def _mark_sections(lines: Sequence[MaskedLine]) -> None:
         elif line.level and is_within and opener:
             section = _opened_by(opener) or "other"
         is_marked = section == "indicators" and opener and opener.level
-        if not is_marked and line.passage.start - last_seen > _LONGEST_PAUSE.get(section, 0):
+        if not is_marked and line.passage.start - last_seen > LONGEST_PAUSE.get(section, 0):
             section = "other"
         senses = senses_in(line.words) if section == "indicators" else set()
         if line.is_prose and not line.types and line.words[-1] != ":":
@@ -75,7 +75,7 @@ def _mark_sections(lines: Sequence[MaskedLine]) -> None:
 def _opened_by(line: MaskedLine) -> SectionKind | None:
     # Of a table's heading row, only the first cell is read.
     words = line.cells[0].words if line.cells else line.words
-    if reading_length(words) > _LONGEST_HEADING:
+    if len(words) > 2 * _LONGEST_HEADING or reading_length(words) > _LONGEST_HEADING:
         return None
     kind = section_opened_by(words)
     if line.cells:
@@ -114,8 +114,8 @@ def _mark_stanzas(lines: Sequence[MaskedLine]) -> set[MaskedLine]:
     for line, following in zip_longest(lines, lines[1:]):
         if line.level or line.is_prose:
             do_notes_follow &= not line.level and bool(stanzas and stanzas[-1][-1].types)
-        elif not line.cells and [cue[0] for cue in cues_in(line.words)] == [Sense.NOTES_HEADING]:
-            do_notes_follow = len(line.words) <= 2
+        elif len(line.words) <= 2 and senses_in(line.words) == {Sense.NOTES_HEADING}:
+            do_notes_follow = True
         stanza = stanzas[-1] if stanzas else []
         if not _continues(stanza, line, following, do_notes_follow):
             stanzas.append([line])
@@ -157,26 +157,28 @@ def _continues(
 
 def _mark_leads(text: str, lines: Sequence[MaskedLine]) -> None:
     leads: tuple[Passage, ...] = ()
-    pending: list[Passage] = []
+    pending: list[MaskedLine | Passage] = []
+    """A line stands for its last sentence, which is found only if it does lead to a value."""
     closing: list[Passage] = []
     is_tight = False
     for line, following in zip_longest(lines, lines[1:]):
         if line.types:
             if pending:
-                leads, is_tight, closing = _joined(pending, leads), not line.is_after_gap, []
+                found = [p if isinstance(p, Passage) else _sentence(text, p, -1) for p in pending]
+                leads, is_tight, closing = _joined(found, leads), not line.is_after_gap, []
             elif is_tight and line.is_after_gap and not line.key:
                 leads, closing = (), []
             line.leads, line.closing, pending = leads, closing, []
             if _opens_a_list(line, following):
                 above = [] if line.is_prose else [p for p in leads if FILE_MARK not in p.words]
-                pending = [_last_sentence(text, line), *above]
+                pending = [line, *above]
             elif line.is_prose and not line.key and line.words[0] != VALUE_MARK:
                 leads, closing = (), []
             continue
         if not pending and not closing and not line.level:
-            closing.append(_first_sentence(text, line))
+            closing.append(_sentence(text, line, 0))
         above = [] if line.is_prose or line.level else pending
-        pending = [_last_sentence(text, line), *above[: _MOST_LEADS - 1]]
+        pending = [line, *above[: _MOST_LEADS - 1]]
 
 
 def _joined(pending: list[Passage], earlier: tuple[Passage, ...]) -> tuple[Passage, ...]:
@@ -196,18 +198,10 @@ def _opens_a_list(line: MaskedLine, following: MaskedLine | None) -> bool:
     return is_over_hash and not line.has_value and FILE_MARK in line.words and not line.key
 
 
-def _first_sentence(text: str, line: MaskedLine) -> Passage:
-    return _sentence(text, line, 0)
-
-
-def _last_sentence(text: str, line: MaskedLine) -> Passage:
-    return _sentence(text, line, -1)
-
-
 def _sentence(text: str, line: MaskedLine, place: int) -> Passage:
     start, end, words = line.passage
     sentences = split_sentences(text[start:end]) if line.is_prose else []
-    if len(sentences) > 1:
+    if sentences:
         start, end, words = passage(
             text, start + sentences[place].start, start + sentences[place].end
         )

@@ -4,7 +4,7 @@ Each Chinese character is a word, so spaces between the characters change nothin
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from ahocorasick_rs import AhoCorasick, MatchKind
@@ -18,6 +18,8 @@ PADDING = "\0"
 """Fills the rest of a value's place, and that of markup, so that offsets hold."""
 
 _UNSPACED = "\u3040-\u9fff"
+_PADDED_RUN = re.compile(f"{PADDING}{PADDING}+")
+_SPACED_RUN = re.compile(f"[^{_UNSPACED}]+")
 # Dashes and arrows come in any length, so they stand outside the group and are found as "".
 _WORD = re.compile(
     rf"([{_UNSPACED}{VALUE_MARK}{FILE_MARK}]"
@@ -38,16 +40,14 @@ _PUNCTUATION = {
 
 
 def words_of(text: str) -> Words:
-    found = _WORD.findall(text.lower().replace("’", "'"))
+    found = _WORD.findall(_PADDED_RUN.sub(PADDING, text).lower().replace("’", "'"))
     return tuple(map(_PUNCTUATION.get, found, found))
 
 
-def reading_length(words: Iterable[str]) -> float:
+def reading_length(words: Sequence[str]) -> float:
     """In words of a spaced script: a Chinese word has about two characters."""
-    words = tuple(words)
-    if "".join(words).isascii():
-        return len(words)
-    return sum(0.5 if "\u3040" <= word[0] <= "\u9fff" else 1 for word in words)
+    text = "".join(words)
+    return len(words) - (0 if text.isascii() else len(_SPACED_RUN.sub("", text)) / 2)
 
 
 def fenced(words: Iterable[str]) -> str:
@@ -77,6 +77,8 @@ class PhraseFinder(Generic[Meaning]):
         self._automaton = AhoCorasick(entries, matchkind=MatchKind.LeftmostLongest)
 
     def find(self, words: Words) -> list[PhraseHit[Meaning]]:
+        if not words:
+            return []
         text, hits = fenced(words), []
         place = position = 0
         for number, start, _ in self._automaton.find_matches_as_indexes(text):

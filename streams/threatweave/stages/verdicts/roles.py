@@ -13,6 +13,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 _OF_A_MAILBOX = ("phishing", "exfiltration")
 _LONGEST_LABEL = 16
+_TITLE = 4
 
 
 def possible_roles(entity_type: str) -> tuple[Role, ...]:
@@ -28,7 +29,7 @@ def role_words(mention: Presentation) -> dict[Zone, list[Role]]:
         roles: list[Role] = []
         for each in passages:
             # Another value's cell or line has that value's role.
-            if zone not in ("row", "stanza") or VALUE_MARK not in each.words:
+            if each.words and (zone not in ("row", "stanza") or VALUE_MARK not in each.words):
                 named = named_roles(each.words)
                 roles += named if zone in ("after", "row", "closing") else reversed(named)
         if roles:
@@ -36,8 +37,8 @@ def role_words(mention: Presentation) -> dict[Zone, list[Role]]:
     return found
 
 
-def nearest_role(mention: Presentation) -> Role | None:
-    named = role_words(mention)
+def nearest_role(mention: Presentation, named: dict[Zone, list[Role]]) -> Role | None:
+    """`named` is from `role_words`."""
     zones: list[Zone] = ["before"]
     if mention.is_listed:
         zones = ["before", "after", "column", "row", "stanza", "lead"]
@@ -47,9 +48,8 @@ def nearest_role(mention: Presentation) -> Role | None:
 def labelled_roles(mentions: Iterable[Presentation]) -> set[Role]:
     """Those of a value's own label or column, as in "Scanner IP: X". No model may drop them."""
     labels = (
-        mention.words("column") or mention.words("before")
+        mention.words("column") or mention.words("before")[0 if mention.is_listed else -_TITLE :]
         for mention in mentions
-        if mention.is_listed
     )
     named = (named_roles(label) for label in labels if len(label) <= _LONGEST_LABEL // 2)
     return {roles[-1] for roles in named if roles}
@@ -58,7 +58,7 @@ def labelled_roles(mentions: Iterable[Presentation]) -> set[Role]:
 def roles_by_rule(entity_type: str, mentions: Iterable[Presentation]) -> tuple[Role, ...]:
     """A long lead does not count: prose names several steps of an attack at once."""
     found = {
-        nearest_role(mention)
+        nearest_role(mention, role_words(mention))
         for mention in mentions
         if len(mention.words("lead")) <= _LONGEST_LABEL or not mention.is_listed
     }

@@ -6,7 +6,7 @@ of a note on the value. So "malicious DLL that the legitimate program loads" acc
 """
 
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import pairwise
 
 from threatweave.lexicons import per_lists
@@ -19,7 +19,7 @@ from threatweave.stages.verdicts.cues import (
 from threatweave.stages.verdicts.phrases import Words, reading_length
 
 
-class Stance(Enum):
+class Stance(IntEnum):
     """What some words say of a value."""
 
     CLEARED = auto()
@@ -79,7 +79,9 @@ def stance_before(words: Words, reach: int = LONGEST_REACH) -> Stance | None:
     is_one_phrase, is_traced, is_nearest = True, False, True
     for place in range(len(cues) - 1, -1, -1):
         sense, _, end = cues[place]
-        distance = reading_length(word for word in words[end:] if word[0].isalpha())
+        distance = reading_length([word for word in words[end:] if word[0].isalpha()])
+        if distance > LONGEST_REACH:
+            break
         if distance <= _REACH.get(sense, LONGEST_REACH if is_traced else reach):
             if sense in ACCUSING or (sense is Sense.THREAT and is_traced):
                 return _STANCES.get(sense, Stance.ACCUSED)
@@ -163,7 +165,7 @@ def stance_of_note(words: Words) -> Stance | None:
     """What a label, a table's cell or a remark says of the value that it describes."""
     cues = cues_in(words)
     senses = {cue.meaning for cue in cues}
-    if Sense.DO_NOT_BLOCK in senses:
+    if Sense.DO_NOT_BLOCK in senses or ends_by_clearing(cues):
         return Stance.CLEARED
     if [cue.meaning for cue in cues[:2] if cue.start < 2] == [Sense.ASIDE, Sense.CONJUNCTION]:
         return None  # ") and a rogue library" goes on to the next thing.
@@ -184,6 +186,17 @@ def stance_of_note(words: Words) -> Stance | None:
     if Sense.SPOILED in senses and found and found[0] in (Stance.BENIGN, Stance.SERVICE):
         return Stance.ACCUSED
     return found[0] if found else None
+
+
+def ends_by_clearing(cues: Cues) -> bool:
+    """As "a request and not an indicator" does, and "files for testing that are not malware"."""
+    senses = [cue.meaning for cue in cues if cue.meaning not in (Sense.COLON, Sense.STOP)]
+    if senses[-1:] != [Sense.CLEARED] or Sense.VALUE in senses:
+        return False
+    if Sense.RELATIVE in senses:
+        # After an article, the clause may be about a second noun.
+        return senses[0] is Sense.INVENTORY and {Sense.FILLER, *ACCUSING}.isdisjoint(senses)
+    return senses[-2:-1] == [Sense.CONJUNCTION]
 
 
 def _clauses(cues: Cues) -> Iterator[Cues]:

@@ -13,6 +13,7 @@ _WILDCARDS = {"*": "(?:<[^>]*>)*", "?": "(?:<[^>]*>)?"}
 _NUMBER = r"<\d+>|<0x\w+>"
 
 
+@per_lists
 def section_opened_by(words: Words) -> SectionKind | None:
     """`words` are those of one short line."""
     patterns = _patterns()
@@ -26,6 +27,11 @@ def section_opened_by(words: Words) -> SectionKind | None:
         is_sentence = heading.count("<") > 2
         return "footer" if is_sentence and patterns["footer"].fullmatch(heading) else None
     return next((kind for kind in _KINDS if patterns[kind].fullmatch(heading)), None)
+
+
+def is_ornament(words: Words) -> bool:
+    """As "Appendix B" is, which starts a heading and is no field's name."""
+    return len(words) > 1 and bool(_patterns()["ornament"].fullmatch(fenced(words)))
 
 
 def _pattern(entry: str) -> str:

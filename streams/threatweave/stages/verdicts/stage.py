@@ -1,15 +1,15 @@
 """Gives each value of the rules a verdict, and each malicious one its roles and its names."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import Indicated, Role, Verdict
 from threatweave.knowledge.warning_lists import WarningLists
 from threatweave.serving.models import Models
 from threatweave.stages.verdicts.evidence import Evidence
-from threatweave.stages.verdicts.features import telling_mentions
-from threatweave.stages.verdicts.model import JUDGED_TYPES, MODEL, IndicatorModel, Logits
-from threatweave.stages.verdicts.name_rows import name_rows
+from threatweave.stages.verdicts.model import JUDGED_TYPES, IndicatorModel, Logits, has_model
+from threatweave.stages.verdicts.name_rows import NameRows
 from threatweave.stages.verdicts.records import Records, ValueKey, ValueRecord
 from threatweave.stages.verdicts.roles import labelled_roles, possible_roles, roles_by_rule
 from threatweave.stages.verdicts.ties import Suspects
@@ -25,7 +25,9 @@ class VerdictStage:
 
     def __init__(self, models: Models | None = None) -> None:
         self._lists = WarningLists()
-        self._model = IndicatorModel(models) if models and MODEL in models.bundle.models else None
+        self._model = (
+            IndicatorModel(models) if models and has_model(models.bundle.manifest) else None
+        )
 
     def __call__(self, docs: Sequence[Doc]) -> None:
         for doc in docs:
@@ -35,18 +37,18 @@ class VerdictStage:
 def judged(records: Records, model: IndicatorModel | None) -> dict[ValueKey, Verdict]:
     """A verdict for each type and value among the findings."""
     asked = [record for record in records.by_key.values() if model and is_for_the_model(record)]
-    answers = model(list(map(ValueRows(records), asked))) if model and asked else []
+    suspects = cache(partial(Suspects, records.doc))
+    answers = model(list(map(ValueRows(records, suspects()), asked))) if model and asked else []
     logits = {record.key: answer for record, answer in zip(asked, answers, strict=True)}
     verdicts = {
-        key: records.guard.check(
-            *key, _proposed(record, records, model, logits.get(key)), record.charge
-        )
+        key: _verdict(record, records, model, logits.get(key))
         for key, record in records.by_key.items()
     }
     malicious = [
         record for key, record in records.by_key.items() if verdicts[key].name == "malicious"
     ]
-    for record, names in zip(malicious, _names(malicious, records.doc, model), strict=True):
+    named = _names(malicious, records.doc, suspects(), model) if malicious else []
+    for record, names in zip(malicious, named, strict=True):
         roles = _roles(record, model, logits.get(record.key))
         verdicts[record.key] = verdicts[record.key]._replace(roles=roles, indicates=names)
     for key, record in records.by_key.items():
@@ -56,20 +58,26 @@ def judged(records: Records, model: IndicatorModel | None) -> dict[ValueKey, Ver
 
 
 def is_for_the_model(record: ValueRecord) -> bool:
-    return record.key[0] in JUDGED_TYPES and bool(record.mentions)
+    """A cited URL is not: articles have many, and hardly any is an indicator."""
+    is_cited = record.key[0] == "url" and record.strongest is Evidence.REFERENCE
+    return record.key[0] in JUDGED_TYPES and bool(record.mentions) and not is_cited
 
 
-def _proposed(
+def _verdict(
     record: ValueRecord, records: Records, model: IndicatorModel | None, logits: Logits | None
 ) -> Verdict:
     """The model learned from reports, so the rules judge a crawled page."""
     verdict = record.verdict
-    if not (model and logits and records.style.is_report) or record.is_settled:
-        return verdict
-    is_malicious = model.thresholds.holds("malicious", logits["malicious"])
-    if is_malicious == (verdict.name == "malicious"):
-        return verdict
-    return _BY_MODEL if is_malicious else _NOT_BY_MODEL
+    if verdict.name == "benign" and not record.mentions:
+        return verdict  # A link's target, which a list could only clear again.
+    if model and logits and records.style.is_report and not record.is_settled:
+        is_accused = verdict.name == "malicious"
+        is_malicious = model.thresholds.holds(
+            "upheld" if is_accused else "accused", logits["malicious"]
+        )
+        if is_malicious != is_accused:
+            verdict = _BY_MODEL if is_malicious else _NOT_BY_MODEL
+    return records.guard.check(*record.key, verdict, record.charge)
 
 
 def _roles(
@@ -87,15 +95,12 @@ def _roles(
 
 
 def _names(
-    malicious: list[ValueRecord], doc: Doc, model: IndicatorModel | None
+    malicious: list[ValueRecord], doc: Doc, suspects: Suspects, model: IndicatorModel | None
 ) -> list[tuple[Indicated, ...]]:
-    if not malicious:
-        return []
-    suspects = Suspects(doc)
-    if model is None:
-        mentions = ([each.mention for each in telling_mentions(record)] for record in malicious)
+    if model is None or not suspects.by_value:
+        mentions = ([each.mention for each in record.telling] for record in malicious)
         return [suspects.by_rule(each) for each in mentions]
-    rows = [name_rows(record, suspects) for record in malicious]
+    rows = list(map(NameRows(doc.text, suspects, malicious), malicious))
     answers = iter(model([row for each in rows for row in each.values()]))
     return [
         model.thresholds.names({suspect: next(answers)["indicates"] for suspect in each})

@@ -149,6 +149,12 @@ def _of_leads(mention: Presentation) -> Stance | None:
     for lead in mention.zones["lead"]:
         stance = stance_of_lead(lead.words)
         is_statement = lead.words[-1:] == (";",) and Sense.POINTER not in senses_in(lead.words)
+        # A column's heading speaks for that column alone, and says what its digits are.
+        is_header = any(lead.start <= cell.start < lead.end for cell in mention.line.header[:1])
+        if (is_header and stance in SOUND) or (
+            mention.line.cells and stance is Stance.OTHER_DIGITS
+        ):
+            stance = None
         if stance and (
             stance in ACCUSED or (is_direct and (stance is Stance.CLEARED or not is_statement))
         ):
