@@ -19,7 +19,6 @@ _ENCODINGS = (
 )
 _LEAST_CONFIDENCE = 0.02
 """UTF-8 with a damaged byte fits some code page too, but reads as no language there."""
-_CONTROL_BYTES = bytes(byte for byte in range(32) if byte not in b"\t\n\f\r")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{6,}+={0,2}\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECLARATION = re.compile(
@@ -33,9 +32,6 @@ _AS_MEANT = {"ascii": None, "iso8859-1": "cp1252"}
 
 def decode_text(data: bytes, charset: str | None = None) -> str:
     """`charset` is what a header declares. Valid UTF-8 outweighs it, since headers go stale."""
-    # A charset such as UTF-7 is written in ASCII, so only its label tells.
-    if _is_utf8_text(data) and not (data.isascii() and (charset or _own_charset(data))):
-        return data.decode("utf-8-sig")
     import chardet
 
     declared = _codec(charset) or _codec(_own_charset(data))
@@ -49,15 +45,6 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
         raise BadInputError("the content is binary, and in no format that is read", "unsupported")
     is_likely = declared or found["confidence"] > _LEAST_CONFIDENCE
     return data.decode(found["encoding"] if is_likely else "utf-8", errors="replace")
-
-
-def _is_utf8_text(data: bytes) -> bool:
-    """Most is. The detector takes 70 ms to load, and a tenth of a short post's time."""
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return len(data.translate(None, _CONTROL_BYTES)) == len(data)
 
 
 def _own_charset(data: bytes) -> str | None:
