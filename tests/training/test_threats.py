@@ -113,6 +113,7 @@ def trained(tmp_path_factory):
     tiny.write(folder / "data/feed/all.jsonl", "\n".join(map(json.dumps, messages)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(articles, "_LABELS", folder / "labels")
+        patch.setattr(articles, "_REPORTS", folder / "no-reports")
         options = ("--models", folder / "base", "--data-dir", folder / "data")
         places = ("--run", folder / "run", "--out", folder / "models")
         result = tiny.command("threats", "train", folder / "recipe.toml", *options, *places)

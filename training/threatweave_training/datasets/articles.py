@@ -18,6 +18,7 @@ from threatweave_training.datasets.catalogue import corpus_folder
 from threatweave_training.datasets.examples import OWN_DATA, Split
 
 _LABELS = OWN_DATA / "articles"
+_REPORTS = OWN_DATA / "reports"
 _FOLDERS = {
     "annoctr": "AnnoCTR/all/text",
     "eset": "",
@@ -78,6 +79,11 @@ def labelled_articles(split: Split, data_dir: Path) -> list[Article]:
     The long reports of AnnoCTR and TRAM are older, and in none of their own dev or test splits.
     """
     return [each for each in articles_labelled_in(_LABELS, data_dir) if _split_of(each) == split]
+
+
+def labelled_reports(data_dir: Path) -> list[Article]:
+    """More long reports to train on. Their indicators are not labelled."""
+    return list(articles_labelled_in(_REPORTS, data_dir))
 
 
 def _split_of(article: Article) -> Split:

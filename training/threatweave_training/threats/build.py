@@ -18,7 +18,7 @@ from threatweave.serving.word_lists import lists_for_new
 from threatweave.stages.names.second_look import SECOND_LOOK
 from threatweave.stages.names.stage import NAME_JUDGE, NameStage
 from threatweave.stages.relations.stage import RELATION_JUDGE
-from threatweave_training.datasets.articles import Article, labelled_articles
+from threatweave_training.datasets.articles import Article, labelled_articles, labelled_reports
 from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.fp16 import keep_unquantised
 from threatweave_training.export.parts import export_part
@@ -81,6 +81,7 @@ def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[
     if not path.exists():
         train, dev = (labelled_articles(split, run.data_dir) for split in ("train", "dev"))
         train = [each for each in train if each.part not in run.recipe.readers_learn_from]
+        train += labelled_reports(run.data_dir)
         with run.console.status("Reading the judges' articles"):
             cases, rng = _cases(train, models), random.Random(run.recipe.schedule.seed)
             docs = {doc.reference.id: doc for doc, _ in cases}
