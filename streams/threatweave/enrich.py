@@ -20,6 +20,7 @@ from threatweave.lexicons import HeldLists, per_lists
 from threatweave.serving.location import SHIPPED_REPOSITORY
 from threatweave.serving.models import Models, open_models
 from threatweave.serving.options import TritonOptions
+from threatweave.serving.protocol import SENSITIVE
 from threatweave.stages.attribution.stage import AttributionStage
 from threatweave.stages.base import Stage
 from threatweave.stages.events import events_of
@@ -96,6 +97,7 @@ class Enricher:
         self._models = None
         if not options.rules_only:
             deferred = [SECOND_LOOK] if lazy or options.fast else []
+            deferred += [] if options.sensitive else [SENSITIVE]
             self._models = open_models(
                 options.models, options.triton, options.threads, options.cache_mb, deferred
             )
