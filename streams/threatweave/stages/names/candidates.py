@@ -1,5 +1,6 @@
 """The spellings that may be names, and every place where each of them stands."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -49,10 +50,18 @@ class Candidates:
     The places are in the order of the text, and those of different candidates may overlap.
     """
 
-    def __init__(self, text: str, tokens: Tokens, spans: Iterable[tuple[int, int]]) -> None:
+    def __init__(
+        self,
+        text: str,
+        tokens: Tokens,
+        spans: Iterable[tuple[int, int]],
+        never: re.Pattern[str] | None = None,
+    ) -> None:
         # This is the one letter that grows in lower case.
         folded = text.replace("İ", "i").lower()
-        proposed = trimmed(text, spans)
+        proposed = [
+            each for each in trimmed(text, spans) if not (never and never.search(text, *each))
+        ]
         numbers: dict[str, int] = {}
         patterns = {
             spelling: numbers.setdefault(name_key(spelling), len(numbers))

@@ -18,7 +18,6 @@ from threatweave.stages.names.candidates import Candidates, Opinion, best_opinio
 from threatweave.text.columns import NAME_TAGS, TARGET_TAGS, TRAITS
 from threatweave.text.groups import log_odds
 from threatweave.text.marks import Tokens
-from threatweave.text.words import whole_words
 
 THREAT_LAYER = "threat"
 # ATT&CK numbers its tactics, groups, software and the rest. Vendors number actors with no zero.
@@ -41,12 +40,7 @@ class Dossier:
         spans = [(hit.start, hit.end) for hit in self._hits]
         spans += [(name.start, name.end) for name in self._tagged if name.type in THREAT_NAME_TYPES]
         spans += spans_of(self.tokens, (body.scouted, body.reviewed), NAME_TAGS)
-        spans = [
-            span
-            for span in spans
-            if not _CATALOGUE_ID.search(self.text, *whole_words(self.text, *span))
-        ]
-        self.names = Candidates(self.text, self.tokens, spans)
+        self.names = Candidates(self.text, self.tokens, spans, never=_CATALOGUE_ID)
 
     @cached_property
     def scout(self) -> Opinion:
