@@ -52,10 +52,7 @@ class NameStage:
         dossiers = [Dossier(doc, self._known) for doc in docs if doc.body.scouted]
         dossiers = [each for each in dossiers if len(each.names)]
         if self._models and SECOND_LOOK in self._models.bundle.models and not self._fast:
-            chosen = [
-                (d.doc.body, doubtful_windows(d.doc.body, d.tokens, d.names, d.targets()))
-                for d in dossiers
-            ]
+            chosen = [(each.doc.body, doubtful_windows(each)) for each in dossiers]
             look_again(self._models, chosen)
             for dossier, (_, windows) in zip(dossiers, chosen, strict=True):
                 if windows:
