@@ -147,6 +147,11 @@ def test_a_profile_or_a_repository_of_the_same_name_may_join(linked, link, mailb
     assert linked(f"See {link} and {mailbox}", "page")[0] == [{"oakes77", mailbox}]
 
 
+def test_a_mailing_list_does_not_join_its_projects_repository(linked):
+    page = "See https://github.com/herons/core and write to herons-devel@example.org"
+    assert linked(page, "page")[0] == []
+
+
 def test_a_reports_closing_accounts_are_its_publishers(linked):
     accounts = "https://github.com/heronlabs\nhttps://t.me/heronlabs_news\nhttps://x.com/heronlabs"
     report = f"The funds went to {WALLET} after a mail from bad@example.org.\n\n{accounts}"
@@ -157,6 +162,12 @@ def test_so_is_an_account_named_after_its_site(linked):
     report = f"The funds went to {WALLET} after a mail from bad@example.org.\n\nx.com/heronlabs"
     assert len(linked(report)[0][0]) == 3
     assert linked(report, url="https://blog.heronlabs.test/a")[0] == [{WALLET, "bad@example.org"}]
+
+
+def test_so_is_an_account_named_after_a_home_page_that_it_ends_with(linked):
+    report = f"The funds went to {WALLET} after a mail from bad@example.org.\n\nx.com/heronlabs\n"
+    assert len(linked(report + "https://www.heronlabs.com/a-post")[0][0]) == 3
+    assert linked(report + "https://www.heronlabs.com/")[0] == [{WALLET, "bad@example.org"}]
 
 
 def test_so_is_an_account_in_an_aside(linked):

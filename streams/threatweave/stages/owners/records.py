@@ -76,13 +76,13 @@ class Records:
         counts = [
             [per_type[kind] for kind in types],
             [per_caption[each] for each in captioned],
-            np.bincount(identifiers)[identifiers],
+            np.bincount(identifiers)[identifiers].tolist(),
         ]
         self._own = np.column_stack(
             [
-                *(bystanders, list(map(bool, captions))),
-                *np.log(np.clip(counts, 1, 6)),
-                *(_are_repeated(cut, types) for cut in cuts[:2]),
+                *np.array([bystanders, list(map(bool, captions))]),
+                *np.log(np.array(counts).clip(1, 6)),
+                *np.array([_are_repeated(cut, types) for cut in cuts[:2]]),
                 *(self._gaps[:-1], self._gaps[1:]),
             ]
         )

@@ -19,7 +19,7 @@ from threatweave.stages.owners.places import Place
 
 _HOST = re.compile(r"https?://([^/:?#]+)")
 # A report often closes with its publisher's accounts.
-_CLOSING_MENTIONS = 8
+_CLOSING_MENTIONS, _CLOSING_CHARACTERS = 8, 400
 _MANY_PLATFORMS = 3
 
 
@@ -51,15 +51,30 @@ def _side(
     return Side.SUBJECT
 
 
+def _verdict(doc: Doc, key: tuple[str, str]) -> str:
+    return doc.verdicts[key].name if key in doc.verdicts else "unknown"
+
+
 def _is_in_aside(doc: Doc, mention: Finding) -> bool:
     index = bisect_right(doc.asides, mention.start, key=attrgetter("start"))
     return index > 0 and mention.start < doc.asides[index - 1].end
 
 
+def _closing_homes(doc: Doc) -> list[str]:
+    """The home pages that a report ends with, unless it accuses them."""
+    start = len(doc.text) - _CLOSING_CHARACTERS
+    urls = [each.value for each in doc.findings if each.type == "url" and each.start >= start]
+    return [
+        url
+        for url in urls
+        if _HOST.fullmatch(url.rstrip("/")) and _verdict(doc, ("url", url)) != "malicious"
+    ]
+
+
 def _house_names(doc: Doc, mentions: Sequence[Finding]) -> list[str]:
-    """What a report's publisher calls itself: its site, and a name on several platforms."""
-    site = _HOST.match((doc.reference.url or "").lower())
-    names = host_letters(site[1])[-1:] if site else []
+    """What a report's publisher calls itself: its sites, and a name on several platforms."""
+    sites = (_HOST.match(url.lower()) for url in (doc.reference.url or "", *_closing_homes(doc)))
+    names = [label for site in sites if site for label in host_letters(site[1])[-1:]]
     last = [each for each in mentions[-_CLOSING_MENTIONS:] if each.type in HANDLE_TYPES]
     for name in map(handle_letters, last):
         platforms = {each.type for each in last if is_one_name(name, handle_letters(each))}
@@ -80,7 +95,7 @@ def sides_of(
 ) -> list[Side]:
     """For each mention. A page that accuses nobody has one side only."""
     keys = [(mention.type, mention.value) for mention in mentions]
-    verdicts = [doc.verdicts[key].name if key in doc.verdicts else "unknown" for key in keys]
+    verdicts = [_verdict(doc, key) for key in keys]
     is_report = doc.reference.kind == "report"
     least = Party.CHEAT if is_report else Party.ATTACKER
     accuses = "malicious" in verdicts or any(claim.harshest >= least for claim in claims)
