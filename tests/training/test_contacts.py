@@ -28,8 +28,9 @@ def test_labels_find_their_page_and_leave_other_identifiers_out(tmp_path, monkey
     (tmp_path / "contacts").mkdir()
     row = json.dumps({"content": content, "content_type": "text/plain"})
     (tmp_path / "contacts/pages.jsonl.gz").write_bytes(gzip.compress(row.encode()))
-    (page,) = contacts.contact_pages(tmp_path)
+    (page,) = contacts.contact_pages("dev", tmp_path)
     assert page.owners == {ann: "0", chat: "0", bob: "1"}
+    assert contacts.contact_pages("test", tmp_path) == []
 
 
 def test_the_labels_hold_only_digests():

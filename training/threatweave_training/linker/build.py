@@ -73,7 +73,7 @@ def real_pages(data_dir: Path, encode: PageEncoder, console: Console) -> Splits:
     if not (data_dir / CONTACTS_FILE).is_file():
         console.log(f"Leaving out the real pages: {data_dir / CONTACTS_FILE} is missing")
         return Splits([], [])
-    return Splits([], encode(contact_pages(data_dir)))
+    return Splits([], encode(contact_pages("dev", data_dir)))
 
 
 def train_linker(

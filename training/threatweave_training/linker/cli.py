@@ -1,6 +1,7 @@
 """The `conre` commands of threatweave-train. Torch loads only when a command needs it."""
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -70,13 +71,14 @@ def evaluate(files: tuple[Path, ...], models: Path, split: str | None) -> None:
 @conre.command()
 @models_option
 @data_dir_option
-def contacts(models: Path, data_dir: Path) -> None:
+@click.option("--split", type=click.Choice(["dev", "test"]), default="dev")
+def contacts(models: Path, data_dir: Path, split: Literal["dev", "test"]) -> None:
     """Score ConRE on the real pages that we labelled."""
     from threatweave import Enricher
     from threatweave_training.linker.contacts import contact_pages
     from threatweave_training.linker.evaluate import score_contacts
 
-    pages = contact_pages(data_dir)
+    pages = contact_pages(split, data_dir)
     with Enricher(models=models) as enricher:
         print_scores(f"{len(pages)} real pages", score_contacts(enricher, pages))
 

@@ -15,19 +15,29 @@ from threatweave.domain.documents import ContentType
 from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
 from threatweave.domain.errors import SetupError
 from threatweave.extract.rules import RuleExtractor
-from threatweave_training.datasets.examples import OWN_DATA
+from threatweave_training.datasets.examples import OWN_DATA, Split
 from threatweave_training.linker.pages import FilledPage, open_page
 
 CONTACTS_FILE = Path("contacts", "pages.jsonl.gz")
 """In the data folder. It has no download, since the pages' paths name people too."""
 
 _LABELS = OWN_DATA / "contacts.jsonl"
+_DEV_REPOSITORIES = (
+    *("imagej/pipermail", "gprana/READMEClassifier", "Polkadot-Fast-Grants/apply"),
+    *("chainreactors/picker", "kubernetes/community", "dromara/dromara.github.io"),
+    "cosname/cosx.org",
+)
 
 
 class _PageLabels(Struct):
+    repo: str
     page: str
     owners: list[list[str]]
     """Each owner's identifiers. One whose owner the page leaves open is in no list."""
+
+    @property
+    def split(self) -> Split:
+        return "dev" if self.repo in _DEV_REPOSITORIES else "test"
 
 
 class _RealPage(Struct):
@@ -41,8 +51,8 @@ def contact_digest(content: str, identifier: Identifier | None = None) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[: 8 if identifier else 12]
 
 
-def contact_pages(data_dir: Path) -> list[FilledPage]:
-    """A page's owners cover what today's rules find in it."""
+def contact_pages(split: Split, data_dir: Path) -> list[FilledPage]:
+    """No repository is in both splits. A page's owners cover what today's rules find in it."""
     if not (path := data_dir / CONTACTS_FILE).is_file():
         raise SetupError(f"{path} is missing, and has no download: see docs/conre.md")
     data = gzip.decompress(path.read_bytes())
@@ -50,7 +60,7 @@ def contact_pages(data_dir: Path) -> list[FilledPage]:
     by_digest = {contact_digest(row.content): row for row in rows}
     rules, pages = RuleExtractor(), []
     for labels in msgspec.json.Decoder(_PageLabels).decode_lines(_LABELS.read_bytes()):
-        if not (row := by_digest.get(labels.page)):
+        if labels.split != split or not (row := by_digest.get(labels.page)):
             continue
         page = FilledPage(row.content, row.content_type, {}, is_real=True)
         owners = {digest: str(n) for n, digests in enumerate(labels.owners) for digest in digests}
