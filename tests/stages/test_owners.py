@@ -147,6 +147,12 @@ def test_a_profile_or_a_repository_of_the_same_name_may_join(linked, link, mailb
     assert linked(f"See {link} and {mailbox}", "page")[0] == [{"oakes77", mailbox}]
 
 
+def test_a_repository_may_join_its_organisations_desk_but_not_its_staff(linked):
+    page = "See https://github.com/heronlabs/core and write to {}@heronlabs.com"
+    assert linked(page.format("security"), "page")[0] == [{"heronlabs", "security@heronlabs.com"}]
+    assert linked(page.format("tom"), "page")[0] == []
+
+
 def test_a_mailing_list_does_not_join_its_projects_repository(linked):
     page = "See https://github.com/herons/core and write to herons-devel@example.org"
     assert linked(page, "page")[0] == []

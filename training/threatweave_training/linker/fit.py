@@ -23,7 +23,7 @@ from threatweave_training.scores import Counts, fit_calibration
 PAGES_PER_STEP = 12
 _COMPOSED_EPOCHS_SHARE = 0.3
 # A false merge accuses the wrong person.
-_LEAST_PRECISION = 0.93
+_LEAST_PRECISION = 0.94
 
 
 class OwnerNetwork(nn.Module):

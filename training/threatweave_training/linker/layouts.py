@@ -145,6 +145,7 @@ class _Scene:
         value = getattr(holder, slot)
         return self.same(f"{style}_forms").format(
             label=self.label(slot),
+            name=holder.name,
             bare=self.bare(holder, slot),
             target=self.target(holder, slot),
             shown=f"@{value}" if slot in ("twitter", "telegram") else value,

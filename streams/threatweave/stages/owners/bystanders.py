@@ -14,7 +14,7 @@ from threatweave.domain.entities import HANDLE_TYPES, Finding
 from threatweave.domain.readings import Ints
 from threatweave.extract.wording import any_of
 from threatweave.lexicons import lexicon
-from threatweave.stages.owners.likeness import handle_letters, is_one_name
+from threatweave.stages.owners.likeness import is_one_name
 
 _WORDS = lexicon("citations")
 _DEEPER_PATH = re.compile(rf"/(?!{any_of(_WORDS['profile_tab'])}/?(?![\w/.-]))\.?[\w%@~-]")
@@ -41,23 +41,19 @@ def _is_list(mention: Finding, subject_tags: set[str]) -> bool:
     )
 
 
-def _share_a_name(one: Finding, other: Finding) -> bool:
-    """As a project's repository does with its Twitter account."""
-    return one.type != other.type and is_one_name(handle_letters(one), handle_letters(other))
-
-
 def are_bystanders(text: str, mentions: Sequence[Finding]) -> list[bool]:
     tags = {tag.lower() for tag in _SUBJECT_TAG.findall(text)}
     return [_is_citation(text, each) or _is_list(each, tags) for each in mentions]
 
 
 def may_share_owner(
-    mentions: Sequence[Finding], bystanders: Sequence[bool], pairs: Ints
+    mentions: Sequence[Finding], names: Sequence[str], bystanders: Sequence[bool], pairs: Ints
 ) -> NDArray[np.bool_]:
     """For each pair. A cited account pairs only with its own name, and a list with nothing."""
     allowed: NDArray[np.bool_] = ~np.array(bystanders)[pairs].any(axis=1)
     for row in np.flatnonzero(~allowed):
         first, second = pairs[row]
         is_list = any(bystanders[at] and mentions[at].type == "email" for at in (first, second))
-        allowed[row] = not is_list and _share_a_name(mentions[first], mentions[second])
+        is_elsewhere = mentions[first].type != mentions[second].type
+        allowed[row] = is_elsewhere and not is_list and is_one_name(names[first], names[second])
     return allowed

@@ -160,6 +160,8 @@ class Namesakes:
         people = _People(layout)
         self._types = [mention.type for mention in mentions]
         self._spellings = [_spelling(mention, people, layout) for mention in mentions]
+        self.names = [each.handle for each in self._spellings]
+        """What each mention goes by."""
         self._named = np.searchsorted(people.ends, [each.start for each in mentions], "right")
         self._best: defaultdict[tuple[int, str], float] = defaultdict(float)
         title = _letters(layout.text[:_TITLE]).replace(" ", "")
