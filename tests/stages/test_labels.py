@@ -5,19 +5,19 @@ import pytest
 
 from threatweave.domain.documents import Span
 from threatweave.domain.readings import Reading
-from threatweave.serving.bundle import Calibration, LabelInfo, Manifest
+from threatweave.serving.bundle import Calibration, Corroboration, LabelInfo, Manifest
 from threatweave.stages.labels import LabelStage
 
 LABELS = [LabelInfo(scheme="attack", id="T1", name=""), LabelInfo(scheme="topic", id="a", name="")]
 STRICT = Calibration(intercept=-3)
 
 
-def reading(*rows, tokens=4):
+def reading(*rows, tokens=3):
     windows = [SimpleNamespace(span=Span(n, n + 1), offsets=[0] * tokens) for n in range(len(rows))]
     return Reading("", windows, np.array(rows, np.float32).reshape(-1, 2))
 
 
-def labels(body, title=(), tokens=4, **calibrations):
+def labels(body, title=(), tokens=3, **calibrations):
     named = {name.replace("_", "/"): each for name, each in calibrations.items()}
     manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations=named, files={})
     found = LabelStage(manifest).labels(reading(*body, tokens=tokens), reading(*title), [])
@@ -42,15 +42,45 @@ def test_only_a_written_id_is_certain():
 
 
 def test_a_menu_item_gives_no_technique():
-    assert list(labels([(2, 2)], tokens=3)) == ["a"]
+    assert list(labels([(2, 2)], tokens=2)) == ["a"]
 
 
 def test_a_menu_item_is_no_evidence_of_a_technique():
     body = reading((5, 5), (2, 2))
-    body.windows[0].offsets = [0] * 3
+    body.windows[0].offsets = [0] * 2
     manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations={}, files={})
     found = LabelStage(manifest).labels(body, reading(), [])
     assert [[span.start for span in label.evidence] for label in found] == [[1], [0, 1]]
+
+
+def corroborated(logits, sentences):
+    """The evidence of the technique, or None. The other sentences are silent."""
+    manifest = Manifest(tag_layers=[], labels=LABELS, named_labels=[], calibrations={}, files={})
+    manifest.corroboration = Corroboration(lead=0.3, length=0.3)
+    body = reading(*((each, -9) for each in logits), *[(-9, -9)] * (sentences - len(logits)))
+    found = LabelStage(manifest).labels(body, reading(), [])
+    return [span.start for span in found[0].evidence] if found else None
+
+
+@pytest.mark.parametrize(
+    ("logits", "sentences", "evidence"),
+    [
+        ([1], 7, [0]),
+        ([1], 20, None),
+        ([5], 20, [0]),
+        ([1, 0.9], 20, [0, 1]),
+        ([1, 0.9], 2000, None),
+        ([5, 1], 2000, [0]),
+        ([], 20, None),
+    ],
+)
+def test_a_long_report_needs_a_sure_sentence_or_two_doubtful_ones(logits, sentences, evidence):
+    assert corroborated(logits, sentences) == evidence
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_menu_gives_no_technique():
+    assert labels([(2, -9)] * 20, tokens=2) == {}
 
 
 SURE, NOT = 12, -6

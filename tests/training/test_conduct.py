@@ -1,20 +1,31 @@
 """The step `techniques`, on a few written sentences."""
 
 import json
+from contextlib import closing
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from tests.training import tiny
 from threatweave import Enricher
-from threatweave.serving.bundle import Bundle, LabelInfo
+from threatweave.domain.readings import Reading
+from threatweave.serving.bundle import Bundle, LabelInfo, Manifest
+from threatweave.serving.in_process import InProcessRuntime
 from threatweave.serving.location import SHIPPED_REPOSITORY
+from threatweave.stages.reading import read
 from threatweave_training.cli import main
 from threatweave_training.conduct.build import add_heads
+from threatweave_training.conduct.calibrations import fit_corroboration
 from threatweave_training.conduct.feed import advice_among
 from threatweave_training.conduct.material import Lesson
+from threatweave_training.datasets import marked_sentences
 from threatweave_training.datasets.catalogue import load_corpus
+from threatweave_training.datasets.examples import Example
 from threatweave_training.export.repository import copy_weights, seal
+from threatweave_training.labels import LabelSpace
 
 RARE = LabelInfo(scheme="attack", id="T1566.099", name="Phishing by Pigeon")
 BIRDS = [f"The actor sent {count} pigeons with phishing notes." for count in range(40)]
@@ -30,11 +41,14 @@ def taught(tmp_path_factory):
     kept = {name: each for name, each in shipped.manifest.calibrations.items() if "/" not in name}
     seal(start, replace(shipped.manifest, named_labels=[RARE], calibrations=kept))
     lessons = [
-        *(Lesson(text, True, True, 1, frozenset({RARE.id})) for text in BIRDS),
-        *(Lesson(text, True, True, 1, frozenset({"T1113"})) for text in DEEDS),
-        *(Lesson(text, False, False, 1, frozenset()) for text in ADVICE),
+        Lesson(text, text not in ADVICE, text not in ADVICE) for text in BIRDS + DEEDS + ADVICE
     ]
-    add_heads(Bundle(start), out, lessons * 3, {})
+    marked = [
+        (Example(text=text, labels=frozenset(ids)), 1)
+        for texts, ids in ((BIRDS, {RARE.id}), (DEEDS, {"T1113"}), (ADVICE, ()))
+        for text in texts
+    ]
+    add_heads(Bundle(start), out, lessons * 3, marked * 3, {})
     return out
 
 
@@ -47,6 +61,88 @@ def test_the_product_uses_both_heads(taught):
     assert {RARE.id, "T1566"} <= bird
     assert "T1113" in deed and RARE.id not in deed
     assert not advice
+
+
+def label_logits(folder, texts):
+    bundle = Bundle(folder)
+    with closing(InProcessRuntime(bundle, 1, deferred=bundle.models)) as runtime:
+        return np.vstack([each.label_logits for each in read(runtime, bundle, texts, [])])
+
+
+def test_topics_keep_their_scores(taught):
+    labels = Bundle(SHIPPED_REPOSITORY).manifest.labels
+    topics = [column for column, label in enumerate(labels) if label.scheme == "topic"]
+    before, after = (label_logits(folder, DEEDS[:3]) for folder in (SHIPPED_REPOSITORY, taught))
+    assert topics and (before[:, topics] == after[:, topics]).all()
+
+
+def test_a_sentence_scores_alike_in_any_batch(taught):
+    assert (label_logits(taught, BIRDS)[7] == label_logits(taught, [BIRDS[7]])).all()
+
+
+def test_corroboration_is_learned_where_lone_sentences_mislead():
+    labels = [LabelInfo(scheme="attack", id=f"T{n}", name="") for n in range(2)]
+    manifest = Manifest(tag_layers=[], labels=labels, named_labels=[], calibrations={}, files={})
+    rng, reports = np.random.default_rng(0), []
+    for _ in range(200):
+        logits = np.full((10, 2), -9, np.float32)
+        logits[0] = rng.normal(size=2)
+        logits[1, 0] = logits[0, 0] - 1
+        told = frozenset(f"T{n}" for n in range(2) if logits[0, n] > n - 0.5)
+        windows = [SimpleNamespace(offsets=[0] * 4)] * 10
+        reports.append((Example(text="", labels=told), Reading("", windows, logits)))
+    weights, calibration = fit_corroboration(manifest, LabelSpace(labels, {}), reports)
+    assert weights.lead > 0.1
+    assert calibration(0 - weights.lead * 1) > 0.5 > calibration(0 - weights.lead * 7)
+
+
+def write_marks(path, labels):
+    marks = {marked_sentences.checksum(text): ids for text, ids in labels.items()}
+    tiny.write(path, json.dumps({"id": "a", "sentences": marks}))
+
+
+@pytest.fixture
+def feed_sentences(tmp_path, monkeypatch):
+    """Reads an article of BIRDS[0], DEEDS[0] and ADVICE[0] with these labels."""
+    monkeypatch.setattr(marked_sentences, "OWN_DATA", tmp_path)
+    content = " ".join([BIRDS[0], DEEDS[0], ADVICE[0]])
+    message = {"id": "a", "published_at": "2024-01-01", "content": content}
+    tiny.write(tmp_path / "feed/all.jsonl", json.dumps(message))
+
+    def sentences(labels):
+        write_marks(tmp_path / "conduct/techniques.jsonl", labels)
+        rows = load_corpus("feed-techniques", "train", tmp_path)
+        return {row.text: (row.labels, row.open_labels) for row in rows}
+
+    return sentences
+
+
+def test_a_sentence_of_the_feed_with_no_label_has_no_technique(feed_sentences):
+    assert feed_sentences({DEEDS[0]: "T1113 T1119?"}) == {
+        BIRDS[0]: (set(), set()),
+        DEEDS[0]: ({"T1113"}, {"T1119"}),
+        ADVICE[0]: (set(), set()),
+    }
+
+
+def test_an_article_that_is_now_cut_differently_teaches_only_its_labels(feed_sentences):
+    assert list(feed_sentences({DEEDS[0]: "T1113", BIRDS[0][:20]: "T1566"})) == [DEEDS[0]]
+
+
+def test_a_vendors_report_teaches_only_the_sentences_that_were_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(marked_sentences, "OWN_DATA", tmp_path)
+    tiny.write(tmp_path / "annoctr/AnnoCTR/all/text/a.txt", f"{BIRDS[0]} {DEEDS[0]} {ADVICE[0]}")
+    write_marks(tmp_path / "conduct/vendors.jsonl", {DEEDS[0]: "T1113", ADVICE[0]: ""})
+    rows = load_corpus("vendor-techniques", "train", tmp_path)
+    assert {row.text: row.labels for row in rows} == {DEEDS[0]: {"T1113"}, ADVICE[0]: set()}
+    assert load_corpus("vendor-techniques", "dev", tmp_path) == []
+
+
+def test_an_open_label_is_taught_neither_way():
+    ids = ("T1", "T1.001", "T2", "T3")
+    space = LabelSpace([LabelInfo(scheme="attack", id=each, name="") for each in ids], {})
+    example = Example(text="", labels=frozenset({"T2"}), open_labels=frozenset({"T1"}))
+    assert [mask.nonzero()[0].tolist() for mask in space.targets(example)] == [[2], [3]]
 
 
 def test_the_step_is_not_taken_twice(taught, tmp_path):

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from threatweave.domain.readings import Reading
 from threatweave.processes.machine import usable_cores
 from threatweave.serving.bundle import Bundle, Calibration, Manifest
@@ -14,7 +12,7 @@ from threatweave.stages.labels import LENGTHS, LabelStage, length_of
 from threatweave.stages.reading import read
 from threatweave_training.datasets.catalogue import load_corpus
 from threatweave_training.datasets.examples import Example
-from threatweave_training.labels import LabelSpace
+from threatweave_training.labels import LabelSpace, Mask
 from threatweave_training.run import Run
 from threatweave_training.sampling import as_read
 from threatweave_training.scores import fit_calibration
@@ -24,7 +22,7 @@ Labelled = Sequence[tuple[Example, Reading]]
 # Gentle enough that the raw score can be read back from a confidence.
 _OPEN = Calibration(slope=0.1, threshold=0.0)
 # Labels far below zero are nearly all of the cases and would decide the fit alone.
-_LOWEST_LOGIT = -7.0
+LOWEST_LOGIT = -7.0
 _TEXTS_FOR_A_CASE = 10
 
 
@@ -78,19 +76,26 @@ def label_calibrations(
     }
 
 
+def judged_roots(space: LabelSpace, example: Example, scheme: str) -> Mask:
+    """The top of the tree: corpora often mark a parent and leave its child open."""
+    positive, negative = space.targets(example)
+    # A technique whose id stands in the text is found without the model.
+    judged: Mask = (positive | negative) & [
+        each.scheme == scheme
+        and each.id == each.root
+        and (scheme != "attack" or each.id not in example.text)
+        for each in space.labels
+    ]
+    return judged
+
+
 def _labels(manifest: Manifest, space: LabelSpace, labelled: Labelled, scheme: str) -> Calibration:
-    """Judged on the top of the tree: corpora often mark a parent and leave its child open."""
-    roots = np.array([each.scheme == scheme and each.id == each.root for each in manifest.labels])
     labeller = LabelStage(manifest)
     scores, right, wanted = [], [], 0
     for example, reading in labelled:
-        # A technique whose id stands in the text is found without the model.
-        judged = roots & [
-            scheme != "attack" or each.id not in example.text for each in manifest.labels
-        ]
-        logits = labeller.logits(reading)
+        judged, logits = judged_roots(space, example, scheme), labeller.logits(reading)
         positive, _ = space.targets(example)
         wanted += int((positive & judged).sum())
-        scores += logits[judged & (logits > _LOWEST_LOGIT)].tolist()
-        right += positive[judged & (logits > _LOWEST_LOGIT)].tolist()
+        scores += logits[judged & (logits > LOWEST_LOGIT)].tolist()
+        right += positive[judged & (logits > LOWEST_LOGIT)].tolist()
     return fit_calibration(scores, right, wanted)

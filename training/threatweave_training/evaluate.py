@@ -11,7 +11,7 @@ from threatweave.domain.errors import SetupError
 from threatweave.knowledge.catalogue import techniques
 from threatweave_training.datasets.attack import load_attack
 from threatweave_training.datasets.catalogue import CORPORA, corpus_folder, load_corpus
-from threatweave_training.datasets.examples import Example, Split
+from threatweave_training.datasets.examples import Example, Split, whole_documents
 from threatweave_training.scores import Counts, Scores, multi_label_scores
 
 _SENTENCES_PER_DOCUMENT = 20
@@ -107,11 +107,13 @@ def score_labels(
         roots = {(known[each].id if each in known else each).partition(".")[0] for each in later}
         return roots if scheme == "attack" else roots | labels
 
-    documents = list(_documents(examples)) if examples[0].document else [[row] for row in examples]
-    wanted = [judged({label for row in rows for label in row.labels or ()}) for rows in documents]
+    documents = whole_documents(examples)
+    wanted = [judged(each.labels or frozenset()) for each in documents]
+    results = enricher.enrich_many(each.text for each in documents)
     found = [
         judged({label.id for label in result.document.labels if label.scheme == scheme})
-        for result in enricher.enrich_many(map(_text, documents))
+        - (judged(document.open_labels) - right)
+        for result, document, right in zip(results, documents, wanted, strict=True)
     ]
     if sought is not None:
         found, wanted = ([labels & judged(sought) for labels in each] for each in (found, wanted))

@@ -65,7 +65,8 @@ class LabelSpace:
 
     def targets(self, example: Example) -> tuple[Mask, Mask]:
         """The labels that hold, and those that do not."""
-        return self._targets(example.scheme, example.labels or frozenset(), example.complete_labels)
+        labels = example.labels or frozenset()
+        return self._targets(example.scheme, labels, example.open_labels, example.complete_labels)
 
     def _mask(self, scheme: str, ids: frozenset[str]) -> Mask:
         mask = np.zeros(len(self.labels), dtype=bool)
@@ -76,14 +77,20 @@ class LabelSpace:
         return mask
 
     def _targets_of(
-        self, scheme: str, written: frozenset[str], complete: frozenset[str] | None
+        self,
+        scheme: str,
+        written: frozenset[str],
+        unsure: frozenset[str],
+        complete: frozenset[str] | None,
     ) -> tuple[Mask, Mask]:
         positive = self._mask(scheme, written)
         if scheme == EVERY_SCHEME:
             return positive, ~positive
-        negative = ~positive & (self._schemes == scheme)
+        negative = ~self._mask(scheme, written | unsure) & (self._schemes == scheme)
         # A bare technique leaves open which of its children holds. A bare topic has none of them.
         if scheme == "attack":
-            bare = self._mask(scheme, frozenset(label for label in written if "." not in label))
+            bare = self._mask(
+                scheme, frozenset(each for each in written | unsure if "." not in each)
+            )
             negative &= ~bare[self._parents]
         return positive, negative if complete is None else negative & self._mask(scheme, complete)

@@ -40,6 +40,15 @@ class Calibration(Struct, frozen=True):
         return (math.log(chance / (1 - chance)) - self.intercept) / max(self.slope, _NEARLY_ZERO)
 
 
+class Corroboration(Struct, frozen=True):
+    """What a technique's best sentence loses in a long text, where it may have scored by luck."""
+
+    lead: float = 0.0
+    """This share of its lead over the next best sentence."""
+    length: float = 0.0
+    """This much, times the logarithm of the text's length."""
+
+
 class TagLayer(Struct, kw_only=True):
     """One output of `ner`. Spans of different layers may overlap."""
 
@@ -79,6 +88,7 @@ class Manifest(Struct, kw_only=True):
     """Techniques too rare to learn, which a text can still name by id."""
     calibrations: dict[str, Calibration]
     """For each tag layer, each label scheme, and `identity`; and for cases, as `head/case`."""
+    corroboration: Corroboration = Corroboration()
     files: dict[str, str]
     """The SHA-256 of the tokenizer and of each file of weights."""
 

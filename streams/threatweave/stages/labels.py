@@ -1,5 +1,6 @@
 """A document's labels, from the scores of its sentences."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -20,9 +21,11 @@ MAX_EVIDENCE = 5
 # A user's own labels may be about anything.
 _SECURITY_SCHEMES = ("attack", "topic")
 _SUREST_GUESS = 0.999
-# A menu item, such as "Video" or "Search", tells of no technique.
-_TOKENS_TO_TELL = 4
+# A menu item, such as "Video" or "Search", tells of no technique. "• Screen capture" does.
+_TOKENS_TO_TELL = 3
 _SENTENCES_OF_A_LONG_TEXT = 8
+# Below this, a second sentence says nothing either way.
+_SILENT_LOGIT = -7.0
 LENGTHS = ("short", "long")
 
 
@@ -35,9 +38,23 @@ def _tells(reading: Reading) -> NDArray[np.bool_]:
     return np.array([len(each.offsets) >= _TOKENS_TO_TELL for each in reading.windows], bool)
 
 
+def lead(logits: Floats) -> Floats:
+    """For each column, how far its next best row lies below its best."""
+    places = logits.argmax(axis=0), np.arange(logits.shape[1])
+    others = logits.copy()
+    others[places] = _SILENT_LOGIT
+    gaps: Floats = np.maximum(0, logits[places] - others.max(axis=0))
+    return gaps
+
+
+def log_length(reading: Reading) -> float:
+    """Zero for a short text."""
+    return math.log(max(1, len(reading.windows) / _SENTENCES_OF_A_LONG_TEXT))
+
+
 class LabelStage:
     def __init__(self, manifest: Manifest) -> None:
-        self._learned = manifest.labels
+        self._learned, self._corroboration = manifest.labels, manifest.corroboration
         self._calibrations = {
             length: [manifest.calibration(label.scheme, length) for label in manifest.labels]
             for length in LENGTHS
@@ -65,17 +82,20 @@ class LabelStage:
         for doc in docs:
             doc.labels = self.labels(doc.body, doc.title, doc.findings)
 
-    def _sentence_logits(self, reading: Reading) -> Floats:
-        lost = np.where(_tells(reading), doubts(reading), np.inf)
+    def sentence_logits(self, reading: Reading) -> Floats:
+        luck = self._corroboration.length * log_length(reading)
+        lost = np.where(_tells(reading), doubts(reading) + luck, np.inf)
         logits: Floats = reading.label_logits - np.where(self._is_subject, 0, lost[:, None])
         return logits
 
     def logits(self, reading: Reading) -> Floats:
-        """One sentence is enough for a technique. Other labels need much of the text."""
+        """One sure sentence gives a technique, and so do two doubtful ones. Others need more."""
         if not reading.windows:
             return np.full(len(self._learned), -np.inf, np.float32)
-        every = self._sentence_logits(reading)
+        every = self.sentence_logits(reading)
         logits: Floats = every.max(axis=0)
+        if length_of(reading) == "long":
+            logits -= self._corroboration.lead * lead(every)
         logits[self._is_subject] = best_share(every[:, self._is_subject])
         return logits
 
@@ -111,7 +131,7 @@ class LabelStage:
             if self._is_subject[index]:
                 chances[index] = max(chance, chances.get(index, 0.0))
         finish = span_finisher(findings)
-        every = self._sentence_logits(body)
+        every = self.sentence_logits(body)
         for index, chance in sorted(chances.items()):
             info, column = self._learned[index], every[:, index]
             best = np.argsort(-column, kind="stable")[:MAX_EVIDENCE].tolist()

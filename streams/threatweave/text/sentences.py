@@ -48,10 +48,9 @@ class SentenceRules:
 
 
 def split_sentences(text: str) -> list[Span]:
-    """By the lists in force."""
-    return _rules().split(text)
+    return rules_in_force().split(text)
 
 
 @per_lists
-def _rules() -> SentenceRules:
+def rules_in_force() -> SentenceRules:
     return SentenceRules(lexicon("sentences"))

@@ -1,1 +1,1 @@
-"""The head `conduct`, and the sub-techniques that are too rare for the classifier's own run."""
+"""The step `techniques`: a second reader of techniques, and the head `conduct`."""

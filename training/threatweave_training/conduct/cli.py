@@ -13,7 +13,7 @@ from threatweave_training.terminal import data_dir_option, models_option, new_co
 @data_dir_option
 @click.option("--seed", default=1, help="The same seed gives the same models.")
 def techniques(out: Path, models: Path, data_dir: Path, seed: int) -> None:
-    """Teach the models which sentences tell of an attack, and the rare sub-techniques."""
+    """Teach the models techniques from real articles, and which sentences tell of an attack."""
     from threatweave_training.conduct.build import learn_techniques
 
     learn_techniques(models, out, data_dir, seed, new_console())

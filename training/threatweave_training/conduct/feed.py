@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from threatweave import Enricher
-from threatweave.stages.reading import readable_text
-from threatweave.text.placeholders import hide_values
 from threatweave.text.sentences import SentenceRules
-from threatweave_training.datasets.articles import FIRST_DEV_DAY, feed_messages
+from threatweave_training.datasets.articles import feed_messages
 from threatweave_training.datasets.examples import OWN_DATA
+from threatweave_training.datasets.feed import FIRST_DEV_DAY
+from threatweave_training.datasets.marked_sentences import as_encoded, checksum
 
 CONDUCT_DATA = OWN_DATA / "conduct"
 _SHORTEST_SENTENCE = 12
@@ -41,8 +40,8 @@ class FeedArticle(NamedTuple):
     """For the sentences that have a label."""
 
 
-def _checksum(sentence: str) -> str:
-    return f"{zlib.crc32(''.join(sentence.split()).encode()):08x}"
+def written_lines(name: str) -> list[str]:
+    return (CONDUCT_DATA / name).read_text(encoding="utf-8").splitlines()
 
 
 def feed_articles(data_dir: Path, rules: SentenceRules, *, held_out: bool) -> Iterator[FeedArticle]:
@@ -52,13 +51,11 @@ def feed_articles(data_dir: Path, rules: SentenceRules, *, held_out: bool) -> It
         message = feed_messages(data_dir)[labels.id]
         if (message["published_at"] >= FIRST_DEV_DAY) != held_out:
             continue
-        doc = enricher.prepare(message)
-        doc.hidden_text = hide_values(doc.text, doc.findings)
-        text = readable_text(doc, rules)
+        text = as_encoded(enricher.prepare(message), rules)
         every = dict.fromkeys(text[span.start : span.end] for span in rules.split(text))
         sentences = [each for each in every if len(each) >= _SHORTEST_SENTENCE]
         answers = dict.fromkeys(labels.deeds, True) | dict.fromkeys(labels.others, False)
-        known = {each: answers[key] for each in sentences if (key := _checksum(each)) in answers}
+        known = {each: answers[key] for each in sentences if (key := checksum(each)) in answers}
         yield FeedArticle(message["title"], text, sentences, labels.is_security, known)
 
 

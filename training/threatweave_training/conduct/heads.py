@@ -1,18 +1,17 @@
-"""A small head on the frozen encoder: a network on its pooled states, plus SVMs on the words."""
+"""The head `conduct`: a network on the frozen encoder's pooled states, plus SVMs on the words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import onnx
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from threatweave.domain.readings import Floats, Ints
 from threatweave.serving.bundle import Bundle
 from threatweave.serving.protocol import ENCODER
-from threatweave.serving.sessions import Session
+from threatweave.serving.sessions import Session, in_short_runs
+from threatweave.stages.conduct import OUTPUT
 from threatweave.text.windows import BATCH_TOKENS, MAX_WINDOW, batches, enclose, tokenize
 from threatweave_training.export.graphs import trace
 from threatweave_training.export.keywords import with_keywords
@@ -24,12 +23,8 @@ _WIDTH = 192
 _DROPOUT = 0.2
 _BATCH_ROWS = 128
 _RATE, _DECAY = 2e-3, 0.05
-
-
-class Encoded(NamedTuple):
-    windows: list[Ints]
-    states: Floats
-    """Pooled, a row for each window."""
+_PASSES = 10
+_WORDS_WEIGHT = 6
 
 
 class Answers(NamedTuple):
@@ -44,15 +39,17 @@ def _pooled(hidden: Tensor) -> Tensor:
     return torch.cat([hidden.mean(dim=1), hidden.amax(dim=1)], dim=1)
 
 
-def encode(bundle: Bundle, texts: Sequence[str]) -> Encoded:
-    """The first window of each text, through the encoder as it is served."""
-    windows = [enclose(ids[: MAX_WINDOW - 2]) for ids, _ in tokenize(bundle.tokenizer, texts)]
+def first_windows(bundle: Bundle, texts: Sequence[str]) -> list[Ints]:
+    return [enclose(ids[: MAX_WINDOW - 2]) for ids, _ in tokenize(bundle.tokenizer, texts)]
+
+
+def encoded_batches(
+    bundle: Bundle, windows: Sequence[Ints], tokens: int
+) -> Iterator[tuple[list[int], Tensor]]:
+    """The windows' numbers and their states, from the encoder as it is served."""
     encoder = Session(bundle.models[ENCODER])
-    states: dict[int, Floats] = {}
-    for indices, ids in batches(windows, BATCH_TOKENS):
-        hidden = torch.from_numpy(encoder({"input_ids": ids})["hidden"])
-        states |= dict(zip(indices, _pooled(hidden).numpy(), strict=True))
-    return Encoded(windows, np.stack([states[index] for index in range(len(windows))]))
+    for rows, ids in batches(windows, tokens):
+        yield rows, torch.from_numpy(in_short_runs(encoder, {"input_ids": ids})["hidden"])
 
 
 class _Network(nn.Module):
@@ -72,10 +69,12 @@ class _Network(nn.Module):
         return self.answer(_pooled(hidden))
 
 
-def _fit_network(states: Tensor, answers: Answers, passes: int) -> _Network:
+def _fit_network(states: Tensor, answers: Answers) -> _Network:
     positive, negative, weights = map(torch.from_numpy, answers)
     network = _Network(states, positive.float().mean(dim=0))
-    steps = [rows for _ in range(passes) for rows in torch.randperm(len(states)).split(_BATCH_ROWS)]
+    steps = [
+        rows for _ in range(_PASSES) for rows in torch.randperm(len(states)).split(_BATCH_ROWS)
+    ]
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, len(steps))
     for rows in steps:
@@ -87,20 +86,10 @@ def _fit_network(states: Tensor, answers: Answers, passes: int) -> _Network:
     return network
 
 
-def fit_head(
-    encoded: Encoded,
-    answers: Answers,
-    tokenizer: Tokenizer,
-    *,
-    output: str,
-    passes: int,
-    words_weight: float,
-) -> onnx.ModelProto:
-    """Learns from the windows that answer for some output."""
-    told = np.flatnonzero((answers.positive | answers.negative).any(axis=1))
-    answers = Answers(answers.positive[told], answers.negative[told], answers.weights[told])
-    network = _fit_network(torch.from_numpy(encoded.states[told]), answers, passes).eval()
-    hidden = np.zeros((1, 4, encoded.states.shape[1] // 2), np.float32)
-    model = trace(network, {"hidden": hidden}, {output: network(torch.from_numpy(hidden))})
-    keywords = fit_margins([encoded.windows[row] for row in told], tokenizer, *answers)
-    return with_keywords(model, keywords, words_weight)
+def fit_conduct(base: Bundle, texts: Sequence[str], answers: Answers) -> onnx.ModelProto:
+    windows, pooled = first_windows(base, texts), {}
+    for rows, hidden in encoded_batches(base, windows, BATCH_TOKENS):
+        pooled |= dict(zip(rows, _pooled(hidden), strict=True))
+    network = _fit_network(torch.stack([pooled[row] for row in sorted(pooled)]), answers).eval()
+    model = trace(network, {"hidden": hidden.numpy()}, {OUTPUT: network(hidden)})
+    return with_keywords(model, fit_margins(windows, base.tokenizer, *answers), _WORDS_WEIGHT)

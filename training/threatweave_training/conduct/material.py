@@ -1,14 +1,13 @@
-"""The sentences that the heads learn from, and what is known of each."""
+"""The sentences that the head `conduct` learns from, and what is known of each."""
 
 import random
 import re
 import tomllib
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from threatweave.serving.bundle import Bundle
-from threatweave_training.conduct.feed import CONDUCT_DATA, FeedArticle, advice_among, feed_articles
+from threatweave_training.conduct.feed import CONDUCT_DATA, FeedArticle, advice_among, written_lines
 from threatweave_training.datasets.attack import chinese_techniques, load_attack
 from threatweave_training.datasets.catalogue import corpus_folder, load_corpus
 from threatweave_training.datasets.examples import Example
@@ -27,42 +26,43 @@ class Lesson(NamedTuple):
     is_conduct: bool | None
     is_security: bool | None
     weight: float = 1
-    techniques: frozenset[str] | None = None
 
 
-def lessons(base: Bundle, data_dir: Path, rng: random.Random) -> list[Lesson]:
-    """The corpora are sampled, but no example of a rare sub-technique is left out."""
-    rare = {label.id for label in base.manifest.named_labels}
-    articles = list(feed_articles(data_dir, base.sentences, held_out=False))
-    return [*_corpora(data_dir, rare, rng), *_feed(articles, rng), *_written(data_dir, rng)]
+def lessons(articles: Sequence[FeedArticle], data_dir: Path, rng: random.Random) -> list[Lesson]:
+    return [*_corpora(data_dir, rng), *_feed(articles, rng), *_written(data_dir, rng)]
 
 
-def _corpora(data_dir: Path, rare: Set[str], rng: random.Random) -> Iterator[Lesson]:
+def _corpora(data_dir: Path, rng: random.Random) -> Iterator[Lesson]:
     def drawn(name: str, count: int) -> list[Example]:
         rows = load_corpus(name, "train", data_dir)
         share = count / len(rows)
-        return [row for row in rows if rng.random() < share or rare & (row.labels or set())]
+        return [row for row in rows if rng.random() < share]
 
-    for name, count in (("attack-procedures", 4000), ("tram-sentences", 2000), ("annoctr", 9000)):
+    for name, count in (("attack-procedures", 5500), ("tram-sentences", 2000), ("annoctr", 9000)):
         # People pass over some deeds, so a sentence that they left unmarked says nothing.
         for row in drawn(name, count):
             if row.labels:
-                yield Lesson(as_read(row.text), True, True, 0.5, row.labels)
+                yield Lesson(as_read(row.text), True, True, 0.5)
+    for row in drawn("feed-techniques", 7000):
+        if row.labels:
+            yield Lesson(as_read(row.text), True, None, 0.5)
+    for row in load_corpus("vendor-techniques", "train", data_dir):
+        if row.labels:
+            yield Lesson(as_read(row.text), True, None)
     for row in drawn("written-reports", 4000) + drawn("written-techniques", 900):
-        yield Lesson(as_read(row.text), bool(row.labels), True, 0.5, row.labels)
-    for row in drawn("attack-definitions", 800) + drawn("attack-zh", 800):
-        yield Lesson(as_read(row.text), None, True, 0.3, row.labels)
+        yield Lesson(as_read(row.text), bool(row.labels), True, 0.5)
+    for row in drawn("attack-definitions", 1600) + drawn("attack-zh", 1400):
+        yield Lesson(as_read(row.text), None, True, 0.3)
     for row in drawn("written-topics", 2000) + drawn("tags-zh", 800):
         yield Lesson(as_read(row.text), None if row.labels else False, bool(row.labels))
     for row in drawn("written-everyday", 600) + drawn("nd-ner", 300):
-        yield Lesson(as_read(row.text), False, False, 3, frozenset())
+        yield Lesson(as_read(row.text), False, False, 3)
 
 
 def _feed(articles: Sequence[FeedArticle], rng: random.Random) -> Iterator[Lesson]:
     for _, _, sentences, is_security, labelled in articles:
         for text, is_conduct in labelled.items():
-            techniques: frozenset[str] | None = None if is_conduct else frozenset()
-            yield Lesson(text, is_conduct, is_conduct or None, 3, techniques)
+            yield Lesson(text, is_conduct, is_conduct or None, 3)
         if is_security is not None:
             count = min(len(sentences), _SENTENCES_PER_ARTICLE[is_security])
             for text in rng.sample(sentences, count):
@@ -72,11 +72,12 @@ def _feed(articles: Sequence[FeedArticle], rng: random.Random) -> Iterator[Lesso
 
 
 def _written(data_dir: Path, rng: random.Random) -> Iterator[Lesson]:
-    for line in (CONDUCT_DATA / "harmless.txt").read_text(encoding="utf-8").splitlines():
+    for line in written_lines("harmless.txt"):
         yield Lesson(line, False, None, 4)
-    for line in (CONDUCT_DATA / "rare.txt").read_text(encoding="utf-8").splitlines():
-        text, technique = line.split("\t")
-        yield Lesson(text, True, True, 2, frozenset({technique}))
+    for line in written_lines("everyday.txt"):
+        yield Lesson(line, False, False, 4)
+    for line in written_lines("deeds.txt"):
+        yield Lesson(line.partition("\t")[0], True, True, 2)
     attack = load_attack(corpus_folder(data_dir, "attack"))
     procedures = attack.procedures()
     deeds = [match[1] for row in procedures if (match := _DEED.search(row.text))]

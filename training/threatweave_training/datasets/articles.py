@@ -3,10 +3,8 @@
 The labels are ours. The texts are their publishers', and come from the data folder.
 """
 
-import gzip
 import json
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +14,7 @@ from msgspec import Struct
 from threatweave_training.datasets.archive import page_message
 from threatweave_training.datasets.catalogue import corpus_folder
 from threatweave_training.datasets.examples import OWN_DATA, Split
+from threatweave_training.datasets.feed import FIRST_DEV_DAY, messages_in
 
 _LABELS = OWN_DATA / "articles"
 _REPORTS = OWN_DATA / "reports"
@@ -24,7 +23,7 @@ _FOLDERS = {
     "eset": "",
     "tram": "data/training/tram2_data/mjson_files",
 }
-FIRST_DEV_DAY, _FIRST_TEST_DAY, _LAST_TEST_DAY = "2025-01-01", "2025-02-01", "2025-03-31"
+_FIRST_TEST_DAY, _LAST_TEST_DAY = "2025-02-01", "2025-03-31"
 
 
 class LabelledName(Struct, frozen=True):
@@ -95,15 +94,8 @@ def _split_of(article: Article) -> Split:
     return "test" if _FIRST_TEST_DAY <= day <= _LAST_TEST_DAY else "dev"
 
 
-@cache
 def feed_messages(data_dir: Path) -> dict[str, dict[str, Any]]:
-    """Every article of the feed by its id, labelled or not."""
-    messages: dict[str, dict[str, Any]] = {}
-    for path in sorted(corpus_folder(data_dir, "feed").glob("*.jsonl*")):
-        if ".labels" not in path.suffixes:
-            data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-            messages |= {row["id"]: row for row in msgspec.json.Decoder().decode_lines(data)}
-    return messages
+    return messages_in(corpus_folder(data_dir, "feed"))
 
 
 def articles_labelled_in(folder: Path, data_dir: Path) -> Iterator[Article]:

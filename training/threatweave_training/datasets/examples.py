@@ -1,7 +1,7 @@
 """The form that every corpus is read into."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -36,6 +36,22 @@ class Example(Struct, frozen=True, kw_only=True):
     """None where the corpus has no labels."""
     complete_labels: frozenset[str] | None = None
     """The labels whose absence means something; None for all of the scheme."""
+    open_labels: frozenset[str] = frozenset()
+    """Those on which careful people could differ. They count neither way."""
+
+
+def whole_documents(examples: Iterable[Example]) -> list[Example]:
+    """A document's sentences as one text, a line each, with all their labels and no spans."""
+    documents = []
+    for name, group in groupby(examples, key=lambda example: example.document):
+        rows = list(group)
+        for parts in [rows] if name else ([row] for row in rows):
+            text = "\n".join(part.text for part in parts)
+            labels = frozenset(label for part in parts for label in part.labels or ())
+            unsure = frozenset(label for part in parts for label in part.open_labels)
+            whole = replace(parts[0], text=text, spans=(), labels=labels, open_labels=unsure)
+            documents.append(whole)
+    return documents
 
 
 def without_repeats(examples: Iterable[Example], seen: Iterable[Example] = ()) -> list[Example]:

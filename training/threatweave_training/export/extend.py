@@ -1,8 +1,10 @@
 """Adds newly trained heads to those of a model repository with the same encoder."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import onnx
 from msgspec.structs import replace
 from onnx import compose, helper
@@ -10,7 +12,7 @@ from onnx import compose, helper
 from threatweave.domain.errors import SetupError
 from threatweave.serving.bundle import Bundle, Manifest
 from threatweave.serving.protocol import ENCODER
-from threatweave_training.export.graphs import rename_output
+from threatweave_training.export.graphs import Builder, rename_output
 from threatweave_training.export.repository import model_path, write_model
 
 _LOGITS = "label_logits"
@@ -44,6 +46,21 @@ def _side_by_side(old: onnx.ModelProto, new: onnx.ModelProto, prefix: str) -> on
     graph.initializer.extend(added.initializer)
     graph.output.extend(added.output)
     return old
+
+
+def blend_logits(
+    model: onnx.ModelProto, first: Sequence[int], second: Sequence[int], share: float, prefix: str
+) -> onnx.ModelProto:
+    """Each new logit lies between two old ones, this share of the way from the first."""
+    graph, old = Builder(f"{prefix}blend"), f"{prefix}unblended_logits"
+    rename_output(model.graph, _LOGITS, old)
+    start, end = (graph.add("Gather", old, columns, axis=1) for columns in (first, second))
+    way = graph.add("Mul", graph.add("Sub", end, start), np.float32(share))
+    graph.add("Add", start, way, output=_LOGITS)
+    model.graph.node.extend(graph.nodes)
+    model.graph.initializer.extend(graph.constants)
+    model.graph.output[0].type.tensor_type.shape.dim[-1].dim_value = len(first)
+    return model
 
 
 def extend(base: Bundle, folder: Path, added: Manifest) -> Manifest:

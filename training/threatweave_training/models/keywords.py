@@ -38,6 +38,12 @@ class Keywords(NamedTuple):
     weights: Floats
     intercepts: Floats
 
+    def strongest(self, count: int) -> "Keywords":
+        """With only the keys that move some label most."""
+        kept = np.sort(np.argsort(-abs(self.weights[:, 0]))[:count])
+        tables = (self.keys[kept], self.rarities[kept], self.labels[kept], self.weights[kept])
+        return Keywords(self.words, *tables, self.intercepts)
+
 
 def _word_numbers(tokenizer: Tokenizer) -> Keys:
     pieces = map(tokenizer.id_to_token, range(len(SPECIAL_PIECES), tokenizer.get_vocab_size()))
