@@ -24,6 +24,10 @@ def entities_of(enricher, content, **fields):
         ("窃取的数据被上传到qx7[.]top。", ["exfiltration"]),
         ("The payload is downloaded from hxxp://qx7[.]top/a.exe", ["distribution"]),
         ("IOCs\nqx7[.]top\n", []),
+        (
+            "样本把各项信息拼接起来，以“|||”作为结尾，再加密并编码。回传地址如下：\nqx7[.]top\n",
+            ["exfiltration"],
+        ),
     ],
 )
 def test_roles(rules_only, text, roles):
@@ -68,3 +72,21 @@ def test_a_phrase_stands_in_one_list(subject):
     for name, entries in lexicon(subject).items():
         for entry in entries:
             assert homes.setdefault((words_of(entry), entry.endswith("*")), name) == name, entry
+
+
+@pytest.mark.parametrize("enricher", ["rules_only", "in_process"])
+def test_each_entry_of_a_bulletin_has_its_own_family(request, enricher):
+    entries = {"qx7.top": ("一", "Emotet"), "qx8.top": ("二", "QakBot")}
+    text = "".join(
+        f"**（{number}）恶意地址：**{host}\n\n**威胁类型：**后门\n\n**病毒家族：**{family}\n\n"
+        f"**描述：**该地址关联多个样本，部分样本的MD5值为{MD5}。样本可以记录键盘并窃取文件。\n\n"
+        for host, (number, family) in entries.items()
+    )
+    found = entities_of(request.getfixturevalue(enricher), text, content_type="text/markdown")
+    for host, (_, family) in entries.items():
+        assert [name.value for name in found[host].indicates] == [family]
+
+
+def test_the_number_of_a_heading_is_no_indicator(rules_only):
+    found = entities_of(rules_only, "恶意程序会连接远程服务器：\n##### 7.2.2.1 库文件劫持\n")
+    assert [each for each in found.values() if each.verdict == "malicious"] == []

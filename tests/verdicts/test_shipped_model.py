@@ -45,5 +45,23 @@ def test_a_list_under_several_families_belongs_to_none(in_process):
     assert (found.verdict, found.indicates) == ("malicious", [])
 
 
+def test_a_lists_label_gives_its_role_past_a_caution(in_process):
+    text = (
+        "IOCs\nBrute Forcing IP Addresses\nThese date from last summer, and we recommend that "
+        "organisations vet them before they act on them.\n45.61.136[.]15\n45.61.137[.]16\n"
+    )
+    found = entities_of(in_process, text)
+    assert found["45.61.136.15"].roles == found["45.61.137.16"].roles == ["attack_source"]
+
+
+def test_a_row_keeps_its_own_name_and_takes_no_other_rows(in_process):
+    rows = [f"| qx{number}[.]top | Emotet | C2 |" for number in range(6)]
+    rows.insert(3, "| qx9[.]top | QakBot | C2 |")
+    text = "\n".join(["Servers at one hosting firm\n", "| Domain | Family | Use |", *rows])
+    found = entities_of(in_process, text)
+    assert [name.value for name in found["qx9.top"].indicates] == ["QakBot"]
+    assert [name.value for name in found["qx2.top"].indicates] == ["Emotet"]
+
+
 def test_triton_gives_the_same_verdicts(in_process, on_triton):
     assert entities_of(on_triton, REPORT) == entities_of(in_process, REPORT)

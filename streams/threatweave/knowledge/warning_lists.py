@@ -171,6 +171,7 @@ def _value_lists() -> Iterator[tuple[Listing, list[str]]]:
     yield Listing("dynamic-dns", Standing.OPEN_SUBDOMAINS), dynamic
     yield Listing("shared-hosting", Standing.OPEN_SUBDOMAINS), shared
     yield Listing("shared-hosting", Standing.OPEN_PATHS), own["open_sites"]
+    yield Listing("blockchain-node", Standing.WELL_KNOWN), own["public_nodes"]
     yield Listing("security-research", Standing.RESEARCH), own["research_sites"]
     yield Listing(MAIL_PROVIDERS, Standing.WELL_KNOWN), own["mail_providers"]
     for name, standing in (_HOST_LISTS | _HASH_LISTS).items():

@@ -42,8 +42,10 @@ FOLDS = 5
 _MADE_UP = ("written", "digest")
 # The written passages dwell on exceptions, and the long reports are older than the articles.
 _EMPHASES = {"written": 0.2, "digest": 0.6, "annoctr": 0.6, "tram": 0.6, "eset": 0.6}
+_WRITTEN_ROLES = 2.5
+"""Their roles are no exceptions, and count this many times as much as their verdicts."""
 _LEAST_PRECISION: dict[Decision, float] = {"roles": 0.84, "first name": 0.84}
-_LEAST_CHANCE: dict[Decision, float] = {"upheld": 0.5, "accused": 0.65, "further names": 0.85}
+_LEAST_CHANCE: dict[Decision, float] = {"upheld": 0.5, "accused": 0.6, "further names": 0.85}
 _FEW = 8
 """An article with so few indicators is also told as the second story of a digest."""
 
@@ -120,6 +122,8 @@ def fit_folds(asked: Sequence[Asked], seed: int) -> tuple[list[IndicatorWeights]
     )
     emphases = [[each.question.emphasis * _EMPHASES.get(each.article.part, 1)] for each in asked]
     weights = ~np.isnan(table) * np.array(emphases, np.float32)
+    is_written = [each.article.part == "written" for each in asked]
+    weights[np.ix_(is_written, np.isin(OUTPUTS, ROLES))] *= _WRITTEN_ROLES
     answers, folds = np.nan_to_num(table), np.array([each.fold for each in asked])
     members, logits = [], np.zeros_like(answers)
     for fold in range(FOLDS):

@@ -63,14 +63,19 @@ VERDICTS = {
 }
 
 CLICKABLE_TYPES = ("url", "domain", "email")
-# A dated path or a slug of five words.
+# A dated path, a slug of five words, or a post on a social network.
 ARTICLE = re.compile(
     r"/20\d\d/\d\d/(?:\d\d/)?[a-z]+-[a-z-]+|/(?:[a-z0-9]+-){4,}[a-z]+(?:/|\.html|$)"
+    r"|/status/\d{15}"
 )
 
 _FILE_SUFFIXES = (".zip", ".mov", ".py", ".sh")  # Top-level domains as well.
 _PAYLOAD_URL = re.compile(r"^(?:\w+://)?[\d.]+[:/]|\.(?:hta|ps1|vbs|scr|lnk|dll|bat)$", re.I)
 _VERSION_SHAPE = re.compile(r"\d\d?\.(?:0|\d\d?\.0|\d\.\d)\.")
+_API_CALL = re.compile(
+    r"(?:\w+://)?(?:[^/]*+/api|[^/]*api[^/]*+(?:/[a-z]++2?)?|graph\.[^/]*+)"
+    r"/v?\d(?:\.\d)?(?:/[a-zA-Z_.@]{1,60}+){1,6}+/?"
+)
 _VENDORS_SUFFIXES = ("com", "org", "net", "io")
 _TRAITS = (*types_of("fingerprint"), "mutex")
 # Many sound machines share these, so only an indicator section makes one an indicator.
@@ -110,8 +115,14 @@ def weigh(weighing: Weighing) -> Iterator[Evidence]:
         yield from _weigh_defanged(weighing) if finding.defanged else ()
     elif finding.defanged and (stance in ACCUSED or not mention.is_shy):
         yield from _weigh_defanged(weighing)
-    elif not (stance is Stance.VERSION and finding.type == "ipv4"):
+    elif not (finding.type == "ipv4" and (stance is Stance.VERSION or _numbers_a_heading(mention))):
         yield from _weigh_live(weighing)
+
+
+def _numbers_a_heading(mention: Presentation) -> bool:
+    start = mention.finding.start
+    is_marked = mention.text[max(start - 5, 0) : start].rstrip("* ").endswith("#")
+    return is_marked and bool(_VERSION_SHAPE.match(mention.finding.value))
 
 
 def _is_charged(weighing: Weighing) -> bool:
@@ -129,14 +140,28 @@ def _soundness(weighing: Weighing) -> Evidence | None:
     if stance is Stance.CLEARED:
         return Evidence.CLEARED
     host, has_path = host_of(finding.type, finding.value)
+    if listing and listing.standing < Standing.POPULAR and _is_everybodys_call(finding):
+        return Evidence.SHARED_SERVICE
+    if mention.is_wildcard and _lists_services(mention):
+        return Evidence.SHARED_SERVICE
     if has_path and listing and listing.standing in OPEN_TO_ALL:
         return None  # The service is legitimate, whatever somebody put there.
     if stance is Stance.BENIGN or (has_path and host and _is_vendors(weighing, host)):
         return Evidence.CALLED_BENIGN
-    if stance is Stance.SERVICE and host and finding.type != "email":
+    if stance is Stance.SERVICE and host and finding.type != "email" and not host[-1].isdigit():
         is_customers = has_path or host.removeprefix("www.").count(".") > 1
         return None if is_customers and not _asks_a_service(mention) else Evidence.SHARED_SERVICE
     return Evidence.IMITATED if stance is Stance.IMITATED and (host or is_file(finding)) else None
+
+
+def _is_everybodys_call(finding: Finding) -> bool:
+    """An API's address with nobody's id or file in it. All the service's users call it."""
+    return finding.type == "url" and bool(_API_CALL.fullmatch(finding.value))
+
+
+def _lists_services(mention: Presentation) -> bool:
+    leads = (senses_in(lead.words) for lead in mention.zones["lead"])
+    return any(Sense.SERVICE in senses for senses in leads)
 
 
 def _asks_a_service(mention: Presentation) -> bool:
@@ -242,12 +267,15 @@ def _weigh_live(weighing: Weighing) -> Iterator[Evidence]:
             yield Evidence.REPORTED_TRAIT
         elif _is_traced(weighing):
             yield Evidence.REPORTED_ADDRESS
+    elif finding.type in HASH_TYPES and Sense.THREAT in senses_in(mention.words("before")):
+        yield Evidence.REPORTED_HASH
 
 
 def _is_rather_a_file(weighing: Weighing) -> bool:
     mention, stance, _, style = weighing
     is_host = stance in ACCUSED and "before" in role_words(mention) and not style.defangs
-    return mention.finding.value.endswith(_FILE_SUFFIXES) and not is_host
+    is_bundle = mention.is_capitalised and mention.finding.value.endswith(".app")
+    return (is_bundle or mention.finding.value.endswith(_FILE_SUFFIXES)) and not is_host
 
 
 def _is_traced(weighing: Weighing) -> bool:

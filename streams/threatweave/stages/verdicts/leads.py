@@ -13,13 +13,17 @@ from threatweave.stages.verdicts.scope import (
     stance_of_note,
 )
 
+_LONGEST_NOUN = 8
+_DOUBTS = (Sense.TARGET, Sense.BENIGN, Sense.SERVICE, Sense.PROBE, Sense.REFERENCE, Sense.NEGATION)
+
 
 @per_lists
 def stance_of_lead(words: Words) -> Stance | None:
     cues = cues_in(words)
     if Sense.DO_NOT_BLOCK in senses_in(words):
         return Stance.CLEARED if forbids_blocking(words) else None
-    if ends_by_clearing(cues):
+    opens_by_clearing = [cue.meaning for cue in cues[:2]] == [Sense.CLEARED, Sense.COMMA]
+    if ends_by_clearing(cues) or (opens_by_clearing and words[-1] == ":" and not cues[0].start):
         return Stance.CLEARED
     remark = next((cue.start for cue in reversed(cues) if cue.meaning is Sense.COMMA), 0)
     if remark and {Sense.RELATIVE, Sense.DIGEST} <= senses_in(words[remark:]):
@@ -27,8 +31,13 @@ def stance_of_lead(words: Words) -> Stance | None:
     if pointer := next((cue for cue in cues if cue.meaning is Sense.POINTER), None):
         stance = stance_of_note(words[pointer.end :])
         if stance or Sense.COPULA in senses_in(words[pointer.end :]):
-            return stance or _predicate(words[pointer.end :])
-        return stance_before(words[: pointer.start]) or _traced(words)
+            return stance or _predicate(words[pointer.end :]) or _of_threats(words)
+        return stance_before(words[: pointer.start]) or _traced(words) or _of_threats(words)
+    these = next((cue for cue in reversed(cues) if cue.meaning is Sense.BACK_REFERENCE), None)
+    # "It opened mailboxes with these providers:"
+    noun = words[these.end :] if these and words[-1] == ":" else ()
+    if len(noun) <= _LONGEST_NOUN and stance_of_note(noun) is Stance.SERVICE:
+        return Stance.SERVICE
     last = next((cue for cue in reversed(cues) if cue.meaning is not Sense.COLON), None)
     if last and last.meaning in NEW_NOUN and last.end >= len(words) - 1:
         # "It gets its payload from:" runs on into the list. "Files that it drops:" does not.
@@ -50,6 +59,13 @@ def _predicate(words: Words) -> Stance | None:
     """Of "files that the loader drops are legitimate", the last part."""
     start = max(cue.start for cue in cues_in(words) if cue.meaning is Sense.COPULA)
     return stance_of_note(words[start:])
+
+
+def _of_threats(words: Words) -> Stance | None:
+    """Of "the addresses that the actors made are listed below". They may still be sound ones."""
+    senses = senses_in(words)
+    is_inventory = {Sense.THREAT, Sense.INVENTORY} <= senses and senses.isdisjoint(_DOUBTS)
+    return Stance.TRACED if is_inventory else None
 
 
 def _traced(words: Words) -> Stance | None:

@@ -26,13 +26,14 @@ _MARKUP = re.compile(
 )
 _LINE = re.compile(r"^[ \0]*+[^ \0\n][^\n]*", re.MULTILINE)
 _BULLET = re.compile(
-    r"[\s>]*+(?:[-*+•·]+ |\d{1,3}[.)] |[(（]?[\d一二三四五六七八九十]{1,2}[)）、](?!\d))?"
+    r"[\s>]*+(?:[-*+•·]+ |\0*+(?:\d{1,3}[.)] |[(（]?[\d一二三四五六七八九十]{1,2}[)）、](?!\d)))?"
 )
 _HEADING_MARK = re.compile(r"(#{1,6}|={1,6}) ")
 _FIELD_OR_ROW = re.compile(r".{0,30}[:：]|.*[|\t]")
 # A page's number, or an entry that the rules did not take for a value. It does not end a list.
 _STRAY = re.compile(r"(?:[\w-]++(?:\.[\w-]++)++|\d++/\d++) *+", re.ASCII)
 _CELL_BORDER = re.compile(r"\||\t|(?<=\S)  +(?=\S)")
+_SURE_BORDER = re.compile(r"\t|(?<!\S)\||\|(?!\S)")
 _FULL_STOP = re.compile(r"[.。!?！？][\s\0\"”’)*]*\Z")
 _HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 _LONGEST_KEY = 5
@@ -191,10 +192,10 @@ def _cells(text: str, line: Passage) -> list[Passage]:
     if "|" not in written and "\t" not in written and "  " not in written:
         return []
     borders = list(_CELL_BORDER.finditer(text, line.start, line.end))
-    # Prose has double spaces too.
-    borders = [border for border in borders if border[0] in "|\t"] or (
-        borders if reading_length(line.words) <= _LONGEST_LABEL else []
-    )
+    # Prose has double spaces too, and bars in the strings that it quotes.
+    if reading_length(line.words) > _LONGEST_LABEL and not _SURE_BORDER.search(written):
+        return []
+    borders = [border for border in borders if border[0] in "|\t"] or borders
     if not 0 < len(borders) <= _MOST_CELLS:
         return []
     starts = [line.start, *(border.end() for border in borders)]

@@ -53,6 +53,11 @@ class Presentation(NamedTuple):
         return self.finding.type == "domain" and is_capital
 
     @property
+    def is_wildcard(self) -> bool:
+        """It stands for all the names under it."""
+        return self.text.endswith(("*.", "*[.]"), 0, self.finding.start)
+
+    @property
     def is_shy(self) -> bool:
         """A mail address, spelled out as people do to keep spam away: "ann [at] example.org"."""
         finding = self.finding
@@ -128,8 +133,9 @@ def _sentences_of(text: str, line: MaskedLine) -> list[Span]:
 
 
 def _stanza_describes(finding: Finding, line: MaskedLine) -> bool:
-    """A stanza with a hash is about that file, and not about the addresses in it."""
-    is_on_a_file = any(each.types.intersection(HASH_TYPES) for each in line.stanza)
+    """A stanza with a field for a hash is about that file, and not about the addresses in it."""
+    fields = (each for each in line.stanza if not each.is_prose)
+    is_on_a_file = any(each.types.intersection(HASH_TYPES) for each in fields)
     return finding.type in HASH_TYPES or is_file(finding) or not is_on_a_file
 
 

@@ -9,7 +9,7 @@ from threatweave.serving.models import Models
 from threatweave.serving.protocol import MAX_BATCH_ROWS
 from threatweave.stages.verdicts.features import FeatureRow, as_tensors
 from threatweave.stages.verdicts.roles import ROLES
-from threatweave.stages.verdicts.ties import Suspect
+from threatweave.stages.verdicts.ties import RULE_CONFIDENCE, Suspect
 
 MODEL = "indicators"
 OUTPUTS = ("malicious", *ROLES, "indicates")
@@ -32,17 +32,26 @@ class Thresholds(NamedTuple):
         calibration = self.calibrations[f"{MODEL}/{decision}"]
         return calibration(logit) >= calibration.threshold
 
-    def names(self, logits: dict[Suspect, float]) -> tuple[Indicated, ...]:
-        """The most specific first: software, then the actor or the campaign."""
+    def names(self, logits: dict[Suspect, float], stated: set[str]) -> tuple[Indicated, ...]:
+        """The most specific first: software, then the actor or the campaign.
+
+        The model may not drop the `stated` ones.
+        """
         ranked = sorted(logits, key=lambda suspect: -logits[suspect])
         kept = [
             suspect
             for place, suspect in enumerate(ranked)
-            if self.holds("further names" if place else "first name", logits[suspect])
+            if suspect.value in stated
+            or self.holds("further names" if place else "first name", logits[suspect])
         ]
         chance = self.calibrations[f"{MODEL}/first name"]
         kept.sort(key=lambda suspect: suspect.kind != "software")
-        return tuple(suspect.indicated(chance(logits[suspect])) for suspect in kept)
+        return tuple(
+            suspect.indicated(
+                max(chance(logits[suspect]), RULE_CONFIDENCE * (suspect.value in stated))
+            )
+            for suspect in kept
+        )
 
 
 def has_model(manifest: Manifest) -> bool:

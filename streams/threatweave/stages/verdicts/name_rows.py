@@ -29,6 +29,7 @@ class _Place(NamedTuple):
 
     start: int
     setting: str
+    list_length: int
     zones: tuple[tuple[Zone, tuple[str, ...]], ...]
 
 
@@ -41,9 +42,15 @@ class NameRows:
         self._prominence = cache(self._prominence_of)
         self._rows = cache(self._rows_at)
         self._on_site: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self._list_lengths: Counter[int] = Counter()
+        self._in_rows: defaultdict[int, set[str]] = defaultdict(set)
+        """For each table, the names in its rows."""
         for record in malicious:
             for weighed in record.telling:
-                for names in list(suspects.in_zones(weighed.mention).values())[:1]:
+                start, zones = weighed.mention.list_start, suspects.in_zones(weighed.mention)
+                self._list_lengths[start] += 1
+                self._in_rows[start].update(zones.get("row", ()))
+                for names in list(zones.values())[:1]:
                     self._on_site[site_of(*record.key)][names[0]] = None
 
     def __call__(self, record: ValueRecord) -> dict[Suspect, FeatureRow]:
@@ -51,28 +58,42 @@ class NameRows:
         kind, value = record.key
         places = tuple(self._place_of(weighed.mention) for weighed in record.telling)
         on_site = tuple(islice(self._on_site[site_of(kind, value)], _MOST_NEAR))
-        rows = self._rows(kind in HASH_TYPES, places, on_site)
+        sort = "hash" if kind in HASH_TYPES else kind if kind == "email" else "host"
+        rows = self._rows(sort, places, on_site)
         return {
             suspect: FeatureRow((*row.facts, "spelled in it")) if key and key in value else row
             for suspect, key, row in rows
+            if not self._is_of_other_rows(suspect, record)
         }
+
+    def _is_of_other_rows(self, suspect: Suspect, record: ValueRecord) -> bool:
+        """In a table that gives each row its own name, another row's name is not this one's."""
+        mentions = [weighed.mention for weighed in record.telling]
+        tables = (self._in_rows[each.list_start] for each in mentions if each.line.cells)
+        if suspect.is_in_title or not any(len(t) > 1 and suspect.value in t for t in tables):
+            return False
+        zones = (pair for each in mentions for pair in self._suspects.in_zones(each).items())
+        # The line after a row is the next row.
+        return not any(suspect.value in names for zone, names in zones if zone != "closing")
 
     def _place_of(self, mention: Presentation) -> _Place:
         start = mention.finding.start
         if mention.is_listed:
             start = max(mention.list_start, self._suspects.last_start(start) + 1)
         zones = tuple(self._suspects.in_zones(mention).items())
-        return _Place(start, f"{mention.line.section} {mention.is_listed}", zones)
+        length = magnitude(self._list_lengths[mention.list_start] // 8, 3)
+        return _Place(start, f"{mention.line.section} {mention.is_listed}", length, zones)
 
     def _rows_at(
-        self, is_hash: bool, places: tuple[_Place, ...], on_site: tuple[str, ...]
+        self, sort: str, places: tuple[_Place, ...], on_site: tuple[str, ...]
     ) -> list[tuple[Suspect, str, FeatureRow]]:
         """Each with the name as an address would spell it, if it is long enough to tell."""
         suspects = self._suspects
         local = [name for place in places for _, names in place.zones for name in names]
         around = [Counter(suspects.around(place.start, _AROUND)) for place in places]
         near = sum(around, Counter(local)).most_common(_MOST_NEAR)
-        shared = [f"name of a hash {is_hash}", *(f"name in {place.setting}" for place in places)]
+        shared = [f"name of a {sort}", *(f"name in {place.setting}" for place in places)]
+        shared += [f"name in a list of {place.list_length} {bool(local)}" for place in places]
         rows = []
         for name in dict.fromkeys([*dict(near), *suspects.subjects, *on_site[:2]]):
             suspect = suspects.by_value[name]
@@ -102,6 +123,7 @@ class NameRows:
             f"count {magnitude(count, 5)}",
             f"lead over rivals {max(-3, min(magnitude(count, 9) - magnitude(top, 9), 3))}",
             f"rivals {magnitude(sum(len(each.starts) > 1 for each in rivals), 3)}",
+            f"peers {magnitude(len(suspects.of_kind[suspect.kind]) // 3, 4)} {suspect.is_in_title}",
             f"titled rivals {min(sum(each.is_in_title for each in rivals), 2)}",
             f"first at {magnitude(suspect.starts[0] // 400, 4)}",
             f"spread {spreads[0]} titled {suspect.is_in_title}",

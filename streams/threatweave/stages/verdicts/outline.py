@@ -177,7 +177,11 @@ def _mark_leads(text: str, lines: Sequence[MaskedLine]) -> None:
             continue
         if not pending and not closing and not line.level:
             closing.append(_sentence(text, line, 0))
-        above = [] if line.is_prose or line.level else pending
+        above = [] if line.level else pending
+        if line.is_prose:
+            # Among indicators, a caution may stand between a list and its label.
+            labels = (p for p in above[:1] if isinstance(p, MaskedLine) and not p.is_prose)
+            above = [*labels] if line.section == "indicators" else []
         pending = [line, *above[: _MOST_LEADS - 1]]
 
 

@@ -46,13 +46,20 @@ def nearest_role(mention: Presentation, named: dict[Zone, list[Role]]) -> Role |
 
 
 def labelled_roles(mentions: Iterable[Presentation]) -> set[Role]:
-    """Those of a value's own label or column, as in "Scanner IP: X". No model may drop them."""
-    labels = (
-        mention.words("column") or mention.words("before")[0 if mention.is_listed else -_TITLE :]
-        for mention in mentions
-    )
-    named = (named_roles(label) for label in labels if len(label) <= _LONGEST_LABEL // 2)
-    return {roles[-1] for roles in named if roles}
+    """Those of a value's label, column or list, as in "Scanner IP: X". No model may drop them."""
+    found: set[Role] = set()
+    for mention in mentions:
+        before = mention.words("before")[0 if mention.is_listed else -_TITLE :]
+        found.update(_of_label(mention.words("column") or before)[-1:])
+        leads = mention.zones["lead"] if mention.is_listed else ()
+        # "C2 and download servers" does not say which is which.
+        named = set(next(filter(None, (_of_label(lead.words) for lead in leads)), ()))
+        found.update(named if len(named) == 1 else ())
+    return found
+
+
+def _of_label(words: Words) -> tuple[Role, ...]:
+    return named_roles(words) if len(words) <= _LONGEST_LABEL // 2 else ()
 
 
 def roles_by_rule(entity_type: str, mentions: Iterable[Presentation]) -> tuple[Role, ...]:

@@ -170,12 +170,14 @@ def stance_of_note(words: Words) -> Stance | None:
     if [cue.meaning for cue in cues[:2] if cue.start < 2] == [Sense.ASIDE, Sense.CONJUNCTION]:
         return None  # ") and a rogue library" goes on to the next thing.
     found: list[Stance] = []
-    has_other_noun = False
+    has_other_noun = is_threat = False
     for clause in _clauses(cues):
         # In "loaded by X, which is legitimate", the remark is on X.
         is_astray = has_other_noun and (bool(found) or clause[0].meaning in _OPENS_A_REMARK)
         if stance := None if is_astray and found else _stance_of_clause(clause, is_astray):
-            found.append(stance)
+            # In "a trojan, able to control the victim's host", the sound thing is another.
+            found += [] if is_threat and stance is Stance.BENIGN and len(clause) > 1 else [stance]
+        is_threat |= any(cue.meaning is Sense.THREAT for cue in _head(clause))
         has_other_noun |= any(cue.meaning in NEW_NOUN for cue in clause)
         if clause[-1].meaning is Sense.CLEARED and len(clause) == 1 and not is_astray:
             return Stance.CLEARED

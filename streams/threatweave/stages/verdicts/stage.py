@@ -1,14 +1,22 @@
 """Gives each value of the rules a verdict, and each malicious one its roles and its names."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
+from statistics import fmean
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import Indicated, Role, Verdict
 from threatweave.knowledge.warning_lists import WarningLists
 from threatweave.serving.models import Models
 from threatweave.stages.verdicts.evidence import Evidence
-from threatweave.stages.verdicts.model import JUDGED_TYPES, IndicatorModel, Logits, has_model
+from threatweave.stages.verdicts.model import (
+    JUDGED_TYPES,
+    OUTPUTS,
+    IndicatorModel,
+    Logits,
+    has_model,
+)
 from threatweave.stages.verdicts.name_rows import NameRows
 from threatweave.stages.verdicts.records import Records, ValueKey, ValueRecord
 from threatweave.stages.verdicts.roles import labelled_roles, possible_roles, roles_by_rule
@@ -17,7 +25,9 @@ from threatweave.stages.verdicts.value_rows import ValueRows
 
 _BY_MODEL = Verdict("malicious", "its context reads like an indicator's")
 _NOT_BY_MODEL = Verdict("unknown", "its context does not read like an indicator's")
+_ON_MALICIOUS_HOST = Verdict("malicious", "on a malicious host")
 _HOST_OF_MALICIOUS = Verdict("malicious", "the host of a malicious URL")
+_HOST_TYPES = ("ipv4", "ipv6", "domain")
 
 
 class VerdictStage:
@@ -39,11 +49,12 @@ def judged(records: Records, model: IndicatorModel | None) -> dict[ValueKey, Ver
     asked = [record for record in records.by_key.values() if model and is_for_the_model(record)]
     suspects = cache(partial(Suspects, records.doc))
     answers = model(list(map(ValueRows(records, suspects()), asked))) if model and asked else []
-    logits = {record.key: answer for record, answer in zip(asked, answers, strict=True)}
+    logits = _evened(asked, answers)
     verdicts = {
         key: _verdict(record, records, model, logits.get(key))
         for key, record in records.by_key.items()
     }
+    verdicts |= dict.fromkeys(_on_malicious_hosts(records, verdicts), _ON_MALICIOUS_HOST)
     malicious = [
         record for key, record in records.by_key.items() if verdicts[key].name == "malicious"
     ]
@@ -63,6 +74,21 @@ def is_for_the_model(record: ValueRecord) -> bool:
     return record.key[0] in JUDGED_TYPES and bool(record.mentions) and not is_cited
 
 
+def _evened(asked: list[ValueRecord], answers: list[Logits]) -> dict[ValueKey, Logits]:
+    """Hosts that the text presents alike get their mean answer: only their spellings differ."""
+    logits = {record.key: answer for record, answer in zip(asked, answers, strict=True)}
+    alike = defaultdict(list)
+    for record in asked:
+        # A URL's path tells what it does, and so what its host does.
+        if record.key[0] in _HOST_TYPES and not record.holders:
+            wordings = tuple(each.mention.wording for each in record.telling)
+            alike[wordings, record.strongest].append(record.key)
+    for keys in (each for each in alike.values() if len(each) > 1):
+        mean = {name: fmean([logits[key][name] for key in keys]) for name in OUTPUTS}
+        logits |= dict.fromkeys(keys, mean)
+    return logits
+
+
 def _verdict(
     record: ValueRecord, records: Records, model: IndicatorModel | None, logits: Logits | None
 ) -> Verdict:
@@ -78,6 +104,17 @@ def _verdict(
         if is_malicious != is_accused:
             verdict = _BY_MODEL if is_malicious else _NOT_BY_MODEL
     return records.guard.check(*record.key, verdict, record.charge)
+
+
+def _on_malicious_hosts(records: Records, verdicts: dict[ValueKey, Verdict]) -> list[ValueKey]:
+    """The URLs that the text leaves open, on a host that is all the attacker's."""
+    return [
+        url
+        for key, record in records.by_key.items()
+        if record.holders and verdicts[key].name == "malicious" and not records.guard.listing(*key)
+        for url in record.holders
+        if url[0] == "url" and verdicts[url].name == "unknown"
+    ]
 
 
 def _roles(
@@ -103,8 +140,11 @@ def _names(
     rows = list(map(NameRows(doc.text, suspects, malicious), malicious))
     answers = iter(model([row for each in rows for row in each.values()]))
     return [
-        model.thresholds.names({suspect: next(answers)["indicates"] for suspect in each})
-        for each in rows
+        model.thresholds.names(
+            {suspect: next(answers)["indicates"] for suspect in each},
+            suspects.of_rows(weighed.mention for weighed in record.telling),
+        )
+        for record, each in zip(malicious, rows, strict=True)
     ]
 
 

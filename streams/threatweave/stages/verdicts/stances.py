@@ -25,6 +25,8 @@ OWN_ZONES: tuple[Zone, ...] = ("after", "before", "row", "stanza")
 
 # A live link after "phishing" is more often an article about it than the phishing page.
 _REACH_OF_A_LIVE_LINK = 9
+_ADVISER = 3
+"""As in "we strongly advise against blocking it"."""
 _POINTS_BACK = (Sense.BACK_REFERENCE, Sense.RELATIVE, Sense.DO_NOT_BLOCK)
 _ABOUT_ANOTHER = {
     *(Sense.OTHER_THING, Sense.BENIGN, Sense.IMITATED, Sense.PRETENCE, Sense.TARGET),
@@ -71,7 +73,10 @@ def prevailing(mention: Presentation, stances: Stances) -> Stance | None:
     if stances.get("column") in SOUND:
         return stances["column"]
     own = [stances[zone] for zone in OWN_ZONES if zone in stances]
-    if Stance.OTHER_DIGITS in own[:1] and mention.finding.type in HASH_TYPES:
+    if (
+        Stance.OTHER_DIGITS in (own[:1] or [stances.get("column")])
+        and mention.finding.type in HASH_TYPES
+    ):
         return Stance.OTHER_DIGITS
     ranked = own + [stances[zone] for zone in ("closing", "column", "lead") if zone in stances]
     if "closing" in stances and not mention.is_listed and "after" not in stances:
@@ -135,6 +140,12 @@ def _of_closing(words: Words) -> Stance | None:
     cues = cues_in(words)
     if not cues or VALUE_MARK in words or words[-1] == ":" or Sense.POINTER in senses_in(words):
         return None
+    if forbids_blocking(words) and any(
+        cue.meaning is Sense.DO_NOT_BLOCK and cue.start < _ADVISER for cue in cues
+    ):
+        return Stance.CLEARED
+    if cues[0] == (Sense.CLEARED, 0, len(words) - 1) and words[-1] == ";":
+        return Stance.CLEARED  # "Not malware."
     if cues[0].start > 0 or cues[0].meaning not in _POINTS_BACK:
         return None
     copula = next((cue for cue in cues if cue.meaning in (Sense.COPULA, Sense.CLEARED)), None)

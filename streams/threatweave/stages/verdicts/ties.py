@@ -2,11 +2,13 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from threatweave.domain.doc import Doc
 from threatweave.domain.entities import THREAT_NAME_TYPES, Finding, Indicated
 from threatweave.stages.verdicts.mentions import Presentation, Zone
+from threatweave.stages.verdicts.phrases import words_of
 
 # The most specific first.
 _KINDS = {"malware": "software", "tool": "software", "campaign": "actor", "threat_actor": "actor"}
@@ -17,7 +19,7 @@ _ZONES: tuple[Zone, ...] = (
 _LINKS = ("uses", "delivers", "alias-of", "attributed-to")
 _SUBJECTS_OF_A_KIND = 3
 _MOST_NAMES = 12
-_RULE_CONFIDENCE = 0.8
+RULE_CONFIDENCE = 0.8
 
 
 @dataclass(slots=True, eq=False)
@@ -97,6 +99,16 @@ class Suspects:
                     found[zone] = tuple(dict.fromkeys(names))[:_MOST_NAMES]
         return found
 
+    def of_rows(self, mentions: Iterable[Presentation]) -> set[str]:
+        """Each family or actor that has a cell of the value's row to itself."""
+        cells = (cell for mention in mentions for cell in mention.zones["row"] if cell.words)
+        return {
+            name
+            for start, end, words in cells
+            for name in self.between(start, end)[:1]
+            if self.by_value[name].types[0] != "tool" and words == words_of(name)
+        }
+
     def by_rule(self, mentions: list[Presentation]) -> tuple[Indicated, ...]:
         """The one name of each kind in the nearest zone with any; else a sole subject."""
         chosen = []
@@ -106,7 +118,7 @@ class Suspects:
             titled = [each.value for each in ranked[:2] if each.is_in_title]
             names = next(filter(None, own), titled if len(titled) == 1 else [])
             if len(names) == 1:
-                chosen.append(self.by_value[names[0]].indicated(_RULE_CONFIDENCE))
+                chosen.append(self.by_value[names[0]].indicated(RULE_CONFIDENCE))
         return tuple(chosen)
 
 

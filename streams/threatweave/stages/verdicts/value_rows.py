@@ -10,7 +10,7 @@ from threatweave.domain.entities import HASH_TYPES
 from threatweave.knowledge.warning_lists import MAIL_PROVIDERS
 from threatweave.lexicons import lexicon, per_lists
 from threatweave.stages.verdicts.cues import Sense, senses_in
-from threatweave.stages.verdicts.evidence import ARTICLE, CLICKABLE_TYPES
+from threatweave.stages.verdicts.evidence import ARTICLE, CLICKABLE_TYPES, Evidence
 from threatweave.stages.verdicts.features import FeatureRow, magnitude
 from threatweave.stages.verdicts.guard import host_of, site_of
 from threatweave.stages.verdicts.mentions import Presentation, Zone
@@ -55,7 +55,7 @@ class ValueRows:
         self._wordings: dict[int, FeatureRow] = {}
         self._own: defaultdict[object, list[str]] = defaultdict(list)
         for key, record in records.by_key.items():
-            for weighed in record.telling if record.mentions else ():
+            for weighed in record.telling:
                 traits = _traits(record, weighed, bool(records.guard.listing(*key)))
                 self._lists[weighed.mention.list_start].update(traits)
                 self._sites[site_of(*key)].update(traits)
@@ -138,6 +138,9 @@ def _of_value(record: ValueRecord, records: Records) -> Iterator[str]:
         yield from (f"spelled like {hint}" for hint in hints)
     if kind == "url" and host:
         yield f"path {has_path}"
+        if listing:
+            depth = value.rstrip("/").partition(host)[2].count("/")
+            yield f"listed, depth {min(depth, 3)} {Evidence.DEFANGED in record.evidence}"
         yield f"numeric host {host[-1].isdigit()} dotted {'.' in host}"
         yield f"port {bool(_PORT.match(value))} article {bool(ARTICLE.search(value))}"
         ending = _ENDING.search(value[-200:]) if has_path else None
@@ -178,9 +181,9 @@ def _of_wording(weighed: WeighedMention) -> Iterator[str]:
         yield "announced"
     if (after := mention.words("after"))[:1] == (":",) and "".join(after[1:2]).isdigit():
         yield "has port"
-    for zone in ("before", "after", "column", "row", "lead", "closing"):
+    for zone in ("before", "after", "column", "row", "stanza", "lead", "closing"):
         is_label = zone in ("column", "row") or (zone == "lead" and mention.is_listed)
-        for *_, words in mention.zones[zone][: 3 if is_label else 1]:
+        for *_, words in mention.zones[zone][: 3 if is_label or zone == "stanza" else 1]:
             yield from _meanings("label" if is_label else zone, words) if words else ()
 
 
@@ -195,7 +198,7 @@ def _of_mention(mention: Presentation) -> list[str]:
         "shy": mention.is_shy,
         "rule": line.is_in_rule,
         "capital": mention.is_capitalised,
-        "wildcard": mention.text.endswith("*.", 0, finding.start),
+        "wildcard": mention.is_wildcard,
         # A firm's site often follows the firm's name.
         "after its name": len(site) > 3 and site in "".join(mention.words("before")[-8:]),
     }
