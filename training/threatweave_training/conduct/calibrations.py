@@ -75,8 +75,8 @@ def fit_corroboration(
     fitted = LogisticRegression().fit(np.concatenate(facts), np.concatenate(right))
     slope, *others = fitted.coef_[0]
     shares = (round(float(max(0, -each / slope)), 4) for each in others)
-    line = (round(float(each), 4) for each in (slope, fitted.intercept_[0]))
-    return Corroboration(*shares), Calibration(*line, threshold=_REPORT_THRESHOLD)
+    slope, intercept = (round(float(each), 4) for each in (slope, fitted.intercept_[0]))
+    return Corroboration(*shares), Calibration(slope, intercept, _REPORT_THRESHOLD)
 
 
 def _subjects(runtime: Runtime, bundle: Bundle, data_dir: Path) -> dict[str, Calibration]:

@@ -122,7 +122,7 @@ def fit_folds(asked: Sequence[Asked], seed: int) -> tuple[list[IndicatorWeights]
     )
     emphases = [[each.question.emphasis * _EMPHASES.get(each.article.part, 1)] for each in asked]
     weights = ~np.isnan(table) * np.array(emphases, np.float32)
-    is_written = [each.article.part == "written" for each in asked]
+    is_written = np.array([each.article.part == "written" for each in asked])
     weights[np.ix_(is_written, np.isin(OUTPUTS, ROLES))] *= _WRITTEN_ROLES
     answers, folds = np.nan_to_num(table), np.array([each.fold for each in asked])
     members, logits = [], np.zeros_like(answers)

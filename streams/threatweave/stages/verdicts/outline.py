@@ -170,8 +170,8 @@ def _mark_leads(text: str, lines: Sequence[MaskedLine]) -> None:
                 leads, closing = (), []
             line.leads, line.closing, pending = leads, closing, []
             if _opens_a_list(line, following):
-                above = [] if line.is_prose else [p for p in leads if FILE_MARK not in p.words]
-                pending = [line, *above]
+                kept = [] if line.is_prose else [p for p in leads if FILE_MARK not in p.words]
+                pending = [line, *kept]
             elif line.is_prose and not line.key and line.words[0] != VALUE_MARK:
                 leads, closing = (), []
             continue

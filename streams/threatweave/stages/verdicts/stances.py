@@ -73,10 +73,8 @@ def prevailing(mention: Presentation, stances: Stances) -> Stance | None:
     if stances.get("column") in SOUND:
         return stances["column"]
     own = [stances[zone] for zone in OWN_ZONES if zone in stances]
-    if (
-        Stance.OTHER_DIGITS in (own[:1] or [stances.get("column")])
-        and mention.finding.type in HASH_TYPES
-    ):
+    nearest = own[0] if own else stances.get("column")
+    if nearest == Stance.OTHER_DIGITS and mention.finding.type in HASH_TYPES:
         return Stance.OTHER_DIGITS
     ranked = own + [stances[zone] for zone in ("closing", "column", "lead") if zone in stances]
     if "closing" in stances and not mention.is_listed and "after" not in stances:

@@ -92,7 +92,8 @@ class Suspects:
         if (found := self._in_zones.get(mention.finding.start)) is None:
             found = self._in_zones[mention.finding.start] = {}
             for zone in _ZONES if self._starts else ():
-                order, names = 1 if zone in ("after", "closing") else -1, []
+                order = 1 if zone in ("after", "closing") else -1
+                names: list[str] = []
                 for start, end, words in mention.zones[zone]:
                     names += self.between(start, end)[::order] if words else ()
                 if names:
