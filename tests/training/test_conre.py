@@ -151,6 +151,19 @@ def test_bad_pages_are_explained(tmp_path, line, message):
     assert not (tmp_path / "models").exists()
 
 
+def test_onion_addresses_can_be_labelled(tmp_path):
+    onion = "zklycewkdo64v6wcggzzui64jwtyn37ycr6e44vzqb3yll7ojc567tyd.onion"
+    page = {
+        "content": f"Your files are encrypted. Our chat: http://{onion}/\nMail: desk@example.org",
+        "identifiers": [
+            {"type": "onion", "value": onion, "owner": "A"},
+            {"type": "email", "value": "desk@example.org", "owner": "A"},
+        ],
+    }
+    report = tiny.command("conre", "evaluate", write_pages(tmp_path / "own.jsonl", [page])).stdout
+    assert re.search(r"all +P 100.0 +R 100.0 .* n 1 ", report)
+
+
 def test_evaluate_reports_hard_pages_and_ransom_notes_apart(tmp_path):
     pages = write_pages(tmp_path / "own.jsonl", [roster(1), roster(2, hard=True), roster(3)])
     report = tiny.command("conre", "evaluate", pages).stdout

@@ -94,7 +94,8 @@ def encode_page(
         missing = padded_length(LONGEST_CONTEXT) - states.shape[1]
         rows.update(zip(indices, torch.nn.functional.pad(states, (0, 0, 0, missing)), strict=True))
     return EncodedPage(
-        page.owners,
+        # A later stage groups onions, so they must not count as this model's misses.
+        {key: owner for key, owner in page.owners.items() if key.type in IDENTIFIER_TYPES},
         mentions,
         torch.stack([rows[index] for index in range(len(windows))]),
         torch.from_numpy(focus_column(windows)),

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from threatweave.domain.documents import ContentType
-from threatweave.domain.entities import IDENTIFIER_TYPES, Identifier
+from threatweave.domain.entities import OWNED_TYPES, Identifier
 from threatweave.domain.errors import SetupError
 from threatweave_training.datasets.files import read_lines
 from threatweave_training.linker.pages import FilledPage
@@ -25,7 +25,7 @@ class _Label(Struct):
     owner: str | int
 
     def __post_init__(self) -> None:
-        if self.type not in IDENTIFIER_TYPES:
+        if self.type not in OWNED_TYPES:
             raise ValueError(f"{self.type!r} is no identifier type")
 
 
