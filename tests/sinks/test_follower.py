@@ -28,7 +28,7 @@ class BulkApi:
 
     def __call__(self, request):
         if not request.path.endswith("/_bulk"):
-            return 200, {}
+            return 200, {"hits": {"hits": []}}
         lines, items = map(json.loads, request.body.splitlines()), []
         for line in lines:
             [(action, target)] = line.items()

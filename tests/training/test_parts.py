@@ -127,7 +127,7 @@ def test_shipped_products_are_int8_with_fixed_scales_and_cannot_saturate():
             weights = onnx.numpy_helper.to_array(constants[node.input[1]]).astype(int)
             assert node.input[2] in constants
             assert 2 * 255 * abs(weights).max() < 2**15
-    assert in_fp32 == {"names", "relations", "indicators", "conduct"}
+    assert in_fp32 == {"indicators", "conduct"}
 
 
 def test_a_product_that_int8_would_ruin_stays_in_fp32():
