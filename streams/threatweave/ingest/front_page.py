@@ -16,13 +16,13 @@ from threatweave.ingest.article.selection import title_places
 from threatweave.ingest.banners import find_banners
 from threatweave.ingest.dates import find_date, has_year, parse_date
 from threatweave.lexicons import lexicon
+from threatweave.text.front_matter import FRONT_MATTER
 
 _CHARACTERS = 30_000
 _HEADER_LINES = 40
 _TITLE_LINES = 6
 _MAX_LINE_CHARACTERS = 200
 _PARAGRAPH_BYTES = 150
-_FRONT_MATTER = re.compile(r"\A[\s\ufeff]*(---|\+\+\+) *\r?\n(.{0,5000}?\n)(?:\1|\.\.\.)", re.S)
 _SETTING = re.compile(r"^([\w-]+) *[:=] *(?:[>|][+-]?)?(.*(?:\n +[^\s-].*)*)", re.M)
 _MARKS = re.compile(r"\A[\s#*_=\ufeff]+|[\s#*_=]+\Z|\*\*|\\(?=[\W_])")
 _ADDRESS = re.compile(r"<https?://[^\s<>]*>")
@@ -85,14 +85,14 @@ class FrontPage:
     @cached_property
     def _front_matter(self) -> dict[str, str]:
         """Its plain settings, from YAML or TOML."""
-        block = _FRONT_MATTER.match(self._text)
+        block = FRONT_MATTER.match(self._text)
         settings = _SETTING.findall(block[2]) if block else []
         return {name.lower(): " ".join(value.split()).strip("\"'") for name, value in settings}
 
     def _titles(self, needs_heading: bool) -> Iterator[str | None]:
         yield self._parsed.title
         yield self._front_matter.get("title")
-        block = _FRONT_MATTER.match(self._text)
+        block = FRONT_MATTER.match(self._text)
         top = [
             line
             for line in self._lines

@@ -45,6 +45,8 @@ def stances_of(mention: Presentation, *, is_clickable: bool) -> Stances:
     if mention.is_listed:
         is_label = VALUE_MARK not in before
         found["before"] = stance_of_lead(before) if is_label and before else stance_before(before)
+        if is_clickable and mention.line.is_prose and found["before"] is Stance.CITED:
+            return {"before": Stance.CITED}  # The prose around "Source: X" is on X's subject.
         found["after"] = stance_of_note(after)
     else:
         reach = _REACH_OF_A_LIVE_LINK if is_clickable else LONGEST_REACH
