@@ -23,7 +23,7 @@ Zone = Literal["before", "after", "column", "row", "stanza", "lead", "closing", 
 
 _ANCHOR_END = re.compile(r"[^\[\]\n]{0,3}\]\(")
 _CONTEXT = 320
-_LONGEST_LABEL = 6
+LONGEST_LABEL = 6
 _GLUE = (Sense.COMMA, Sense.CONJUNCTION, Sense.DIGEST, Sense.COLON, Sense.ASIDE)
 _CLAUSE_WORDS = (Sense.LINK, Sense.ACTION, Sense.TRAFFIC, Sense.COPULA, Sense.RELATIVE)
 
@@ -207,10 +207,10 @@ def _is_listed(line: MaskedLine, zones: dict[Zone, list[Passage]], earlier: bool
         return True
     if earlier is not None:
         return earlier and not line.is_prose
-    is_label = before[-1:] in ((":",), ("-",)) and reading_length(before) <= 2 * _LONGEST_LABEL
+    is_label = before[-1:] in ((":",), ("-",)) and reading_length(before) <= 2 * LONGEST_LABEL
     is_label &= not line.is_prose or before.count("(") == before.count(")")
     if not is_label and (
-        reading_length(before) > _LONGEST_LABEL / 2 or senses_in(before).intersection(_CLAUSE_WORDS)
+        reading_length(before) > LONGEST_LABEL / 2 or senses_in(before).intersection(_CLAUSE_WORDS)
     ):
         return False
     return is_label or not (line.is_prose and after and after[0].isalpha())

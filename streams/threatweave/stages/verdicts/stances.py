@@ -2,13 +2,13 @@
 
 from itertools import takewhile
 
-from threatweave.domain.entities import HASH_TYPES
+from threatweave.domain.entities import HANDLE_TYPES, HASH_TYPES
 from threatweave.stages.verdicts.cues import Sense, cues_in, forbids_blocking, senses_in
 from threatweave.stages.verdicts.leads import stance_of_lead
-from threatweave.stages.verdicts.lines import is_file
-from threatweave.stages.verdicts.mentions import Presentation, Zone
+from threatweave.stages.verdicts.lines import Passage, is_file
+from threatweave.stages.verdicts.mentions import LONGEST_LABEL, Presentation, Zone
 from threatweave.stages.verdicts.outline import is_bare
-from threatweave.stages.verdicts.phrases import VALUE_MARK, Words
+from threatweave.stages.verdicts.phrases import VALUE_MARK, Words, reading_length
 from threatweave.stages.verdicts.scope import (
     ACCUSED,
     LONGEST_REACH,
@@ -25,6 +25,7 @@ OWN_ZONES: tuple[Zone, ...] = ("after", "before", "row", "stanza")
 
 # A live link after "phishing" is more often an article about it than the phishing page.
 _REACH_OF_A_LIVE_LINK = 9
+_PUBLISHERS_TYPES = ("phone", "qq", *HANDLE_TYPES)
 _ADVISER = 3
 """As in "we strongly advise against blocking it"."""
 _POINTS_BACK = (Sense.BACK_REFERENCE, Sense.RELATIVE, Sense.DO_NOT_BLOCK)
@@ -154,10 +155,26 @@ def _of_closing(words: Words) -> Stance | None:
     return stance_after(words[cues[0].end :]) if copula else None
 
 
+def _leads(mention: Presentation) -> list[Passage]:
+    """Publishers put their phones and accounts under any title or last sentence.
+
+    So only a lead that announces a list speaks of a contact, and not "if you are compromised:".
+    """
+    finding, leads = mention.finding, mention.zones["lead"]
+    if finding.defanged or finding.type not in _PUBLISHERS_TYPES:
+        return leads
+    return [
+        lead
+        for place, lead in enumerate(leads)
+        if lead.words[-1:] == (":",) or (not place and reading_length(lead.words) <= LONGEST_LABEL)
+        if Sense.SPOILED not in senses_in(lead.words)
+    ]
+
+
 def _of_leads(mention: Presentation) -> Stance | None:
     """A lead beyond the nearest still accuses, but it only clears past a bare label."""
     is_direct = True
-    for lead in mention.zones["lead"]:
+    for lead in _leads(mention):
         stance = stance_of_lead(lead.words)
         is_statement = lead.words[-1:] == (";",) and Sense.POINTER not in senses_in(lead.words)
         # A column's heading speaks for that column alone, and says what its digits are.
