@@ -30,8 +30,8 @@ from threatweave.stages.verdicts.outline import LONGEST_PAUSE, draw_outline
 from threatweave.stages.verdicts.roles import nearest_role, possible_roles, role_words
 from threatweave.stages.verdicts.scope import ACCUSED, Stance
 from threatweave.stages.verdicts.stances import OWN_ZONES, Stances, prevailing, stances_of
-from threatweave.text.front_matter import own_address_starts
 from threatweave.stages.verdicts.style import Style
+from threatweave.text.front_matter import own_address_starts
 
 ValueKey = tuple[str, str]
 """A finding's type and value."""
@@ -144,8 +144,8 @@ class Records:
         own_addresses = own_address_starts(doc.text)
         for group in nested([each for each in doc.findings if each.type not in _CATALOGUE_TYPES]):
             outer, *inner = group
-            is_link = doc.text.endswith("](", 0, outer.start) or is_within(doc.parsed.links, outer)
-            is_link |= outer.start in own_addresses
+            is_link = doc.text.endswith(("](", "]( ", "](<"), 0, outer.start)
+            is_link |= is_within(doc.parsed.links, outer) or outer.start in own_addresses
             if is_link := is_link and not outer.defanged and not is_onion(outer.type, outer.value):
                 self._cite(group)
             if is_within(doc.asides, outer):
