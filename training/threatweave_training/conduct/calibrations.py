@@ -74,7 +74,7 @@ def fit_corroboration(
         right.append(space.targets(example)[0][judged])
     fitted = LogisticRegression().fit(np.concatenate(facts), np.concatenate(right))
     slope, *others = fitted.coef_[0]
-    shares = (round(float(max(0, -each / slope)), 4) for each in others)
+    shares = [round(float(max(0, -each / slope)), 4) for each in others]
     slope, intercept = (round(float(each), 4) for each in (slope, fitted.intercept_[0]))
     return Corroboration(*shares), Calibration(slope, intercept, _REPORT_THRESHOLD)
 

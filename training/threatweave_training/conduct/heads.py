@@ -88,7 +88,7 @@ def _fit_network(states: Tensor, answers: Answers) -> _Network:
 
 def fit_conduct(base: Bundle, texts: Sequence[str], answers: Answers) -> onnx.ModelProto:
     windows = first_windows(base, texts)
-    pooled: dict[int, torch.Tensor] = {}
+    pooled: dict[int, Tensor] = {}
     for rows, hidden in encoded_batches(base, windows, BATCH_TOKENS):
         pooled |= dict(zip(rows, _pooled(hidden), strict=True))
     network = _fit_network(torch.stack([pooled[row] for row in sorted(pooled)]), answers).eval()
