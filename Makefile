@@ -41,16 +41,36 @@ lint: .venv/.testing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rebuilds model_repo from the pinned corpora, which it fetches into DATA. It resumes where it stopped.
+# Rebuilds model_repo from the pinned corpora, which it fetches into DATA. It resumes where it
+# stopped, and `make -j2 models` trains the encoder and the second look side by side.
 DATA ?= corpora
 TRAIN := $(BIN)/threatweave-train
-models: .venv/.testing
-	$(TRAIN) train baseline-bert-zh --run runs/bert-zh --out runs/bert-zh/models --data-dir $(DATA)
-	$(TRAIN) train shipped --run runs/shipped --out runs/1-encoder --data-dir $(DATA)
-	$(TRAIN) threats train --models runs/1-encoder --run runs/threats --out runs/2-threats --data-dir $(DATA)
-	$(TRAIN) techniques --models runs/2-threats --out runs/3-techniques --data-dir $(DATA)
-	$(TRAIN) indicators train --models runs/3-techniques --out model_repo --data-dir $(DATA)
+models: runs/3-techniques/bundle.json
+	$(TRAIN) indicators train --models $(<D) --out model_repo --data-dir $(DATA)
 	$(TRAIN) fp16 runs/fp16 --run runs/shipped --run runs/threats
+
+runs/downloaded: | .venv/.testing
+	$(TRAIN) download --data-dir $(DATA)
+	@mkdir -p $(@D) && touch $@
+
+runs/draft/models/bundle.json: | runs/downloaded
+	$(TRAIN) train draft --run runs/draft --out $(@D) --data-dir $(DATA)
+
+runs/bert-zh/models/bundle.json: | runs/downloaded
+	$(TRAIN) train baseline-bert-zh --run runs/bert-zh --out $(@D) --data-dir $(DATA)
+
+runs/1-encoder/bundle.json: runs/draft/models/bundle.json runs/bert-zh/models/bundle.json
+	$(TRAIN) train shipped --run runs/shipped --out $(@D) --data-dir $(DATA)
+
+runs/threats/second-look.done: runs/draft/models/bundle.json
+	$(TRAIN) threats second-look --models $(<D) --run $(@D) --data-dir $(DATA)
+	@touch $@
+
+runs/2-threats/bundle.json: runs/1-encoder/bundle.json runs/threats/second-look.done
+	$(TRAIN) threats train --models $(<D) --run runs/threats --out $(@D) --data-dir $(DATA)
+
+runs/3-techniques/bundle.json: runs/2-threats/bundle.json
+	$(TRAIN) techniques --models $(<D) --out $(@D) --data-dir $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,15 +6,24 @@ from pathlib import Path
 
 import msgspec
 import pytest
+import torch
+from rich.console import Console
 
 from tests.training import tiny
 from threatweave import Enricher
+from threatweave.domain.errors import SetupError
 from threatweave.domain.events import Relation, RelationEnd
 from threatweave.knowledge import KnownNames
+from threatweave.serving.bundle import Bundle
+from threatweave.text.columns import BEGIN, NAME_TAGS
 from threatweave_training.datasets import articles
 from threatweave_training.datasets.articles import ArticleLabels
+from threatweave_training.fit import fit
+from threatweave_training.recipe import load_recipe, read_recipe
+from threatweave_training.run import Run
 from threatweave_training.scores import Counts
 from threatweave_training.threats.projection import project
+from threatweave_training.threats.recipe import ThreatsRecipe
 from threatweave_training.threats.scoring import AnswerKey
 
 TEXT = "Blue Owl ran Zorb .\nZorb sent phishing mail to Peru .\nNothing else happened ."
@@ -50,6 +59,17 @@ frozen_layers = 1
 {JUDGE}
 [relations]
 {JUDGE}
+"""
+ENCODER_RECIPE = """
+articles = { draft = "FOLDER/base", parts = ["readers"] }
+encoder = { pretrained = "FOLDER/encoder", layers = 1 }
+taggers = [{ name = "threat", types = ["malware"], recurrent = "none", width = 8 }]
+schedule = { batch_tokens = 96 }
+[[stages]]
+encoder_learning_rate = 4e-3
+head_learning_rate = 4e-3
+articles = { passes = 40, easy_share = 1, swap_names = 0 }
+sources = { "OWN" = {} }
 """
 
 
@@ -139,6 +159,59 @@ def test_the_judges_can_be_trained_again_without_the_readers(trained, tmp_path):
     assert not list((tmp_path / "run").glob("*.pt"))
     with Enricher(models=tmp_path / "models") as enricher:
         assert len(enricher.enrich(TEXT).document.relations) == 2
+
+
+def test_a_second_look_that_was_trained_ahead_is_not_trained_again(trained, tmp_path):
+    options = (trained / "recipe.toml", "--models", trained / "base", "--run", tmp_path / "run")
+    options += ("--data-dir", trained / "data")
+    assert "second_look, step" in tiny.command("threats", "second-look", *options).output
+    output = tiny.command("threats", "train", *options, "--out", tmp_path / "models").output
+    assert "scout, step" in output and "second_look, step" not in output
+    weights = (Bundle(each / "models").models["second_look"] for each in (trained, tmp_path))
+    assert len({path.read_bytes() for path in weights}) == 1
+
+
+def test_a_run_refuses_a_bundle_with_another_tokenizer(trained):
+    options = ("--run", trained / "run", "--data-dir", trained / "data")
+    result = tiny.command("threats", "second-look", trained / "recipe.toml", *options)
+    assert result.exit_code != 0
+    assert "was started with another tokenizer" in result.output
+
+
+def test_an_encoder_learns_from_the_articles_with_the_drafts_tokenizer(trained, tmp_path):
+    tiny.write(tmp_path / "own.bio", "Zorb B-malware\nran O\n\n" * 16)
+    text = ENCODER_RECIPE.replace("FOLDER", str(trained)).replace("OWN", str(tmp_path / "own.bio"))
+    tiny.write(tmp_path / "recipe.toml", text)
+    run = Run(tmp_path / "run", load_recipe(str(tmp_path / "recipe.toml")), trained / "data")
+    assert run.tokenizer.get_vocab() == Bundle(trained / "base").tokenizer.get_vocab()
+    before = run.encoder.positions.clone()
+    fit(run, Console(quiet=True))
+    assert not run.encoder.positions.equal(before)
+    resumed = Run(run.folder, run.recipe, run.data_dir)
+    encoder, scout = resumed.encoder.eval(), resumed.heads.scout.eval()
+    lesson = next(each for lessons, _ in run.lessons(0) for each in lessons if len(each.names) == 2)
+    marks, _ = scout(encoder(torch.from_numpy(lesson.ids[None]).long()))
+    begins = (marks[0, :-1, NAME_TAGS].argmax(dim=1) == BEGIN).nonzero().flatten().tolist()
+    assert begins == sorted(piece.first for piece in lesson.names)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('articles = { draft = "FOLDER/base", parts = ["readers"] }', "", "needs the section"),
+        ("layers = 1", "vocabulary_size = 300", "takes the draft's vocabulary"),
+        ("encoder_learning_rate = 4e-3", "", "which it has frozen"),
+    ],
+)
+def test_a_recipe_whose_articles_could_teach_nothing_is_refused(tmp_path, old, new, message):
+    tiny.write(tmp_path / "recipe.toml", ENCODER_RECIPE.replace(old, new))
+    with pytest.raises(SetupError, match=message):
+        load_recipe(str(tmp_path / "recipe.toml"))
+
+
+def test_the_shipped_encoder_learns_from_none_of_the_judges_articles():
+    readers = read_recipe(ThreatsRecipe, "threats").readers_learn_from
+    assert load_recipe("shipped").articles.parts == readers
 
 
 def test_evaluate_prints_names_relations_and_baselines(trained):

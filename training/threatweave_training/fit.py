@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -19,6 +20,7 @@ from threatweave_training.models.pruning import cut_feed_forward
 from threatweave_training.models.transformer import Transformer
 from threatweave_training.run import Run
 from threatweave_training.targets import OpenTypeCosts, TrainingRow, make_batch, training_device
+from threatweave_training.threats.teaching import mean_losses, step_losses
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
 _TYPICAL_SENTENCE = 32
@@ -63,8 +65,10 @@ def _fit_stage(run: Run, console: Console) -> None:
         cut_feed_forward(run.encoder, list(map(torch.from_numpy, samples)), stage.feed_forward)
     rng, rows = random.Random(schedule.seed + run.stage), run.rows(run.stage)
     rng.shuffle(rows)
-    groups = list(batches([row.window.ids for row in rows], schedule.batch_tokens))
-    rng.shuffle(groups)
+    of_rows = list(batches([row.window.ids for row in rows], schedule.batch_tokens))
+    of_articles = run.lessons(run.stage)
+    order = list(range(len(of_rows) + len(of_articles)))
+    rng.shuffle(order)
     costs = OpenTypeCosts(stage.open_types, rows) if stage.open_types else None
 
     rates: dict[nn.Module, float] = {run.heads: stage.head_learning_rate}
@@ -86,26 +90,34 @@ def _fit_stage(run: Run, console: Console) -> None:
     if run.optimizer_state:
         optimizer.load_state_dict(run.optimizer_state)
 
-    title = f"Stage {run.stage + 1} of {len(run.recipe.stages)}"
-    recent_losses, saved_at = [], time.monotonic()
-    for step in track(range(run.step, len(groups)), title, console=console):
-        indices, input_ids = groups[step]
-        for part, rate in zip(optimizer.param_groups, rates.values(), strict=True):
-            part["lr"] = rate * schedule.pace(step, len(groups))
-        torch.manual_seed(schedule.seed + step)
+    def losses_of(number: int) -> tuple[str, Tensor]:
+        if (scout := run.heads.scout) and number >= len(of_rows):
+            step = of_articles[number - len(of_rows)]
+            return "articles", step_losses(lambda ids: scout(encode(ids)), step, schedule)
+        indices, input_ids = of_rows[number]
         chosen = [rows[index] for index in indices]
         batch = make_batch(chosen, input_ids.shape[1] - 1, run.recipe, run.label_space, costs)
-        losses = run.heads(encode(input_ids), batch) * _TYPICAL_SENTENCE / schedule.batch_tokens
+        losses = run.heads(encode(input_ids), batch)
+        return "heads", losses * _TYPICAL_SENTENCE / schedule.batch_tokens
+
+    title = f"Stage {run.stage + 1} of {len(run.recipe.stages)}"
+    recent: dict[str, list[Tensor]] = defaultdict(list)
+    saved_at = time.monotonic()
+    for step in track(range(run.step, len(order)), title, console=console):
+        for part, rate in zip(optimizer.param_groups, rates.values(), strict=True):
+            part["lr"] = rate * schedule.pace(step, len(order))
+        torch.manual_seed(schedule.seed + step)
+        kind, losses = losses_of(order[step])
         if losses.requires_grad:
             losses.sum().backward()
             nn.utils.clip_grad_norm_(trained.parameters(), 5.0)
             optimizer.step()
             optimizer.zero_grad()
-        recent_losses.append(losses.detach())
-        if step + 1 == len(groups) or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+        recent[kind].append(losses.detach())
+        if step + 1 == len(order) or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
             run.step, run.optimizer_state = step + 1, optimizer.state_dict()
             run.save()
-            means = " ".join(f"{loss:.3f}" for loss in torch.stack(recent_losses).mean(dim=0))
-            console.log(f"{title}, step {step + 1} of {len(groups)}, loss by head: {means}")
-            recent_losses, saved_at = [], time.monotonic()
+            means = "; ".join(f"{kind} {mean_losses(recent[kind])}" for kind in sorted(recent))
+            console.log(f"{title}, step {step + 1} of {len(order)}, losses: {means}")
+            recent, saved_at = defaultdict(list), time.monotonic()
     trained.cpu().eval()

@@ -95,6 +95,25 @@ class OpenTypes(RecipePart, frozen=True):
     """Well-labelled types, which cost a fifth of that."""
 
 
+class Articles(RecipePart, frozen=True):
+    """Labelled articles, from which the encoder learns under a scout that is then thrown away."""
+
+    draft: str
+    """A model repository. It lends its tokenizer, and its mistakes pick the hard sentences."""
+    parts: tuple[str, ...]
+    """Files of labels."""
+    scout_width: Count = 256
+
+
+class LessonRecipe(RecipePart, frozen=True, kw_only=True):
+    passes: Count
+    easy_share: Share
+    """Of the windows with nothing to find and nothing to reject, the share that a pass takes."""
+    swap_names: Share
+    corpora: dict[str, Share] = {}
+    """Sentence corpora beside the articles, and the share of each that a pass takes."""
+
+
 class Stage(RecipePart, frozen=True):
     sources: Annotated[dict[str, SourceRecipe], Meta(min_length=1)]
     """By a corpus's name, or the path of a BIO or JSON Lines file."""
@@ -106,6 +125,7 @@ class Stage(RecipePart, frozen=True):
     noise: Share = 0.0
     """The share of a transformer's tokens, and of each block's output, that is dropped."""
     open_types: OpenTypes | None = None
+    articles: LessonRecipe | None = None
 
 
 class KeywordRecipe(RecipePart, frozen=True):
@@ -134,6 +154,7 @@ class Recipe(RecipePart, frozen=True):
     classifier: ClassifierRecipe | None = None
     keywords: KeywordRecipe | None = None
     linker: LinkerRecipe | None = None
+    articles: Articles | None = None
     schedule: Schedule = Schedule()
     test: str | None = None
     """The corpus on which `compare` scores the variants."""
@@ -145,6 +166,12 @@ class Recipe(RecipePart, frozen=True):
             raise ValueError("a recipe needs `taggers` or a `classifier`")
         if self.keywords and not self.classifier:
             raise ValueError("`keywords` needs a `classifier`")
+        if any(stage.articles for stage in self.stages) and not self.articles:
+            raise ValueError("a stage's `articles` needs the section `articles`")
+        if self.articles and (self.encoder.vocabulary_size or self.encoder.layers == 0):
+            raise ValueError("`articles` needs a transformer, and takes the draft's vocabulary")
+        if any(stage.articles and not stage.encoder_learning_rate for stage in self.stages):
+            raise ValueError("a stage's `articles` teach only the encoder, which it has frozen")
         for earlier, later in pairwise(self.stages):
             changes_encoder = later.encoder_learning_rate or later.feed_forward
             if changes_encoder and not earlier.encoder_learning_rate:

@@ -13,6 +13,8 @@ from tokenizers import Tokenizer
 from threatweave.domain.errors import SetupError
 from threatweave.lexicons import HeldLists
 from threatweave.serving.bundle import MANIFEST_FILE, TOKENIZER_FILE, Bundle, file_digest
+from threatweave.serving.models import open_models
+from threatweave.serving.options import TritonOptions
 from threatweave.serving.word_lists import lists_for_new
 from threatweave.text.windows import cut_windows, tokenize
 from threatweave_training.augment import with_altered_copies
@@ -24,6 +26,7 @@ from threatweave_training.models.encoder import (
     Encoder,
     EncoderShape,
     empty_encoder,
+    encoder_for_tokenizer,
     pretrained_encoder,
 )
 from threatweave_training.models.heads import Heads
@@ -31,6 +34,8 @@ from threatweave_training.recipe import Recipe, SourceRecipe, Teacher
 from threatweave_training.sampling import as_read, draw
 from threatweave_training.targets import TrainingRow
 from threatweave_training.teacher import taught
+from threatweave_training.threats.course import Course
+from threatweave_training.threats.teaching import Step
 
 _CHECKPOINT, _LABELS = "checkpoint.pt", "labels.json"
 
@@ -66,6 +71,9 @@ class Run:
             layers = {tagger.name for tagger in self.recipe.taggers}
             refuse_taken_names(self.base, layers, {label.scheme for label in self.labels.learned})
             self.tokenizer = self.base.tokenizer
+        elif articles := self.recipe.articles:
+            self.tokenizer, encoder = Bundle(Path(articles.draft)).tokenizer, self.recipe.encoder
+            self.encoder = encoder_for_tokenizer(encoder.pretrained, self.tokenizer, encoder.layers)
         else:
             texts = [example.text for example in examples]
             self.tokenizer, self.encoder = pretrained_encoder(self.recipe.encoder, texts)
@@ -106,7 +114,7 @@ class Run:
         recipe, begun = self.recipe, self.stage + bool(self.step)
         parts = (recipe.encoder, recipe.taggers, recipe.classifier, recipe.schedule)
         base = self.base and self.base.version
-        return msgspec.json.encode([*parts, recipe.stages[:begun], base]).decode()
+        return msgspec.json.encode([*parts, recipe.articles, recipe.stages[:begun], base]).decode()
 
     def _files(self) -> dict[str, str]:
         """Of the user's own, whose edits would otherwise go unlearned."""
@@ -137,6 +145,15 @@ class Run:
                 own = with_altered_copies(own, self.encoder.table, source.eda)
             rows += own
         return rows
+
+    def lessons(self, stage: int) -> list[Step]:
+        """A stage's batches of the labelled articles."""
+        articles, recipe = self.recipe.articles, self.recipe.stages[stage].articles
+        if not (articles and recipe):
+            return []
+        draft = open_models(Path(articles.draft), TritonOptions(), None, cache_mb=0)
+        schedule = replace(self.recipe.schedule, seed=self.recipe.schedule.seed + stage)
+        return Course(self.folder, draft, articles.parts, self.data_dir).steps(recipe, schedule)
 
     def windows(self, examples: Sequence[Example], source: SourceRecipe) -> list[TrainingRow]:
         tokenized = tokenize(self.tokenizer, [example.text for example in examples])

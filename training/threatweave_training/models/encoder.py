@@ -46,7 +46,7 @@ def _pretrained(name: str) -> tuple[Any, Any]:
 
 
 @torch.no_grad()
-def encoder_for_tokenizer(name: str, tokenizer: Tokenizer, layers: int) -> Transformer:
+def encoder_for_tokenizer(name: str, tokenizer: Tokenizer, layers: int | None) -> Transformer:
     """A pretrained model that takes the ids of a bundle's tokenizer."""
     model, original = _pretrained(name)
     table = rows_for(tokenizer, original, model.embeddings.word_embeddings.weight)
@@ -64,7 +64,7 @@ def pretrained_encoder(recipe: EncoderRecipe, texts: Sequence[str]) -> tuple[Tok
         tokenizer, table = adopt(original, table)
     if recipe.layers == 0:
         return tokenizer, _static(tokenizer, table, recipe.characters)
-    return tokenizer, _transformer(model, table, recipe.layers or model.config.num_hidden_layers)
+    return tokenizer, _transformer(model, table, recipe.layers)
 
 
 def _static(tokenizer: Tokenizer, table: Tensor, characters: tuple[str, ...]) -> StaticEncoder:
@@ -79,8 +79,9 @@ def _static(tokenizer: Tokenizer, table: Tensor, characters: tuple[str, ...]) ->
     return encoder
 
 
-def _transformer(model: Any, table: Tensor, layers: int) -> Transformer:
+def _transformer(model: Any, table: Tensor, layers: int | None) -> Transformer:
     config, embeddings = model.config, model.embeddings
+    layers = layers or config.num_hidden_layers
     if layers > config.num_hidden_layers:
         raise SetupError(f"the encoder has only {config.num_hidden_layers} layers")
     encoder = Transformer(

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from threatweave_training.models.classifier import CLASSIFIERS, LABEL_LOSSES
 from threatweave_training.models.tagger import Tagger
 from threatweave_training.recipe import Recipe
+from threatweave_training.threats.readers import Scout
 
 
 class TagTargets(NamedTuple):
@@ -29,6 +30,7 @@ class Heads(nn.Module):
         super().__init__()
         self.taggers = [Tagger(width, tagger) for tagger in recipe.taggers]
         self.tagging = nn.ModuleList(self.taggers)
+        self.scout = Scout(width, recipe.articles.scout_width) if recipe.articles else None
         self.classifier: nn.Module | None = None
         if labelling := recipe.classifier:
             self.classifier = CLASSIFIERS[labelling.head](width, labelling, label_count)

@@ -21,6 +21,15 @@ class TransformerShape(Struct, frozen=True, kw_only=True, tag="transformer"):
     epsilon: float
 
 
+def _dropped(states: Tensor, share: float) -> Tensor:
+    """Dropout from 16 random bits a value. On a CPU, torch's own takes a tenth of a step."""
+    if not share:
+        return states
+    words = states.new_empty(states.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[: states.numel()].view_as(states)
+    return states * (draws >= round((share - 0.5) * 2**16)) / (1 - share)
+
+
 class Layer(nn.Module):
     def __init__(self, shape: TransformerShape) -> None:
         super().__init__()
@@ -34,16 +43,14 @@ class Layer(nn.Module):
 
     def forward(self, states: Tensor, is_token: Tensor, dropout: float) -> Tensor:
         parts = self.project(states).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        # On a CPU, the backward pass of attention is several times slower in bfloat16.
-        with torch.autocast("cpu", enabled=False):
-            queries, keys, values = parts.float()
-            attended = nn.functional.scaled_dot_product_attention(
-                queries, keys, values, attn_mask=is_token[:, None, None]
-            )
+        # On a CPU, torch's fused attention takes twice as long to learn from short windows.
+        queries, keys, values = parts.contiguous()
+        scores = queries * queries.shape[-1] ** -0.5 @ keys.mT
+        attended = scores.masked_fill(~is_token[:, None, None], -torch.inf).softmax(3) @ values
         mixed = self.mix(attended.transpose(1, 2).flatten(2))
-        states = self.attention_norm(states + nn.functional.dropout(mixed, dropout))
+        states = self.attention_norm(states + _dropped(mixed, dropout))
         narrow = self.narrow(nn.functional.gelu(self.widen(states)))
-        output: Tensor = self.output_norm(states + nn.functional.dropout(narrow, dropout))
+        output: Tensor = self.output_norm(states + _dropped(narrow, dropout))
         return output
 
 

@@ -49,6 +49,25 @@ def train_threats(
     click.echo(f"Wrote {out}")
 
 
+@threats.command("second-look")
+@click.argument("recipe", default="threats")
+@click.option("--run", "run_dir", type=FOLDER, required=True, help="Where checkpoints are kept.")
+@models_option
+@data_dir_option
+def train_second_look(recipe: str, run_dir: Path, models: Path, data_dir: Path) -> None:
+    """Train the second look ahead of `threats train`, which finds it in the same --run.
+
+    It needs only a draft with the same tokenizer, so it can be trained beside the encoder.
+    """
+    from threatweave_training.recipe import read_recipe
+    from threatweave_training.threats.recipe import ThreatsRecipe
+    from threatweave_training.threats.run import ThreatsRun
+
+    run = ThreatsRun(run_dir, read_recipe(ThreatsRecipe, recipe), models, data_dir, new_console())
+    run.second_look(run.steps(run.recipe.second_look))
+    click.echo(f"The second look is in {run_dir}")
+
+
 @threats.command("evaluate")
 @click.argument(
     "corpus", type=click.Choice(["articles", "cdtier-relations", "ctinexus"]), default="articles"

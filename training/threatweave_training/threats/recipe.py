@@ -2,17 +2,11 @@
 
 import math
 
-from threatweave_training.recipe import Count, RecipePart, Schedule, Share
+from threatweave_training.recipe import Count, LessonRecipe, RecipePart, Schedule, Share
 
 
-class ReaderRecipe(RecipePart, frozen=True):
-    passes: Count
+class ReaderRecipe(LessonRecipe, frozen=True, kw_only=True):
     learning_rate: float
-    easy_share: Share
-    """Of the windows with nothing to find and nothing to reject, the share that a pass takes."""
-    swap_names: Share
-    corpora: dict[str, Share]
-    """Sentence corpora beside the articles, and the share of each that a pass takes."""
 
 
 class ScoutRecipe(ReaderRecipe, frozen=True, kw_only=True):

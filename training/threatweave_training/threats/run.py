@@ -1,29 +1,28 @@
 """Trains the two readers. The run's folder keeps each finished part, so that it can resume."""
 
-import pickle
-from functools import cached_property
+import shutil
 from pathlib import Path
 
 import torch
 from rich.console import Console
+from tokenizers import Tokenizer
 from torch import Tensor
 
+from threatweave.domain.errors import SetupError
 from threatweave.domain.readings import Ints
+from threatweave.serving.bundle import TOKENIZER_FILE
 from threatweave.serving.models import open_models
 from threatweave.serving.options import TritonOptions
 from threatweave.serving.protocol import ENCODER
 from threatweave.serving.sessions import Session
-from threatweave.text.windows import SPACE_ID, SPECIAL_PIECES
-from threatweave_training.datasets.articles import labelled_articles
 from threatweave_training.export.extend import encoder_width
 from threatweave_training.fit import has_bfloat16
 from threatweave_training.models.encoder import encoder_for_tokenizer
 from threatweave_training.targets import training_device
-from threatweave_training.threats.lessons import NameSwapper, lessons_of
-from threatweave_training.threats.material import ReadArticle, corpus_lessons, read_articles
+from threatweave_training.threats.course import Course
 from threatweave_training.threats.readers import Scout, SecondLook
 from threatweave_training.threats.recipe import ReaderRecipe, ThreatsRecipe
-from threatweave_training.threats.teaching import Step, plan_steps, teach
+from threatweave_training.threats.teaching import Step, teach
 
 _ANSWERER_LEARNING_RATE = 1e-3
 
@@ -34,27 +33,24 @@ class ThreatsRun:
     ) -> None:
         self.folder, self.recipe, self.data_dir, self.console = folder, recipe, data_dir, console
         self.base = open_models(base, TritonOptions(), None, cache_mb=0)
+        self._course = Course(folder, self.base, recipe.readers_learn_from, data_dir)
         folder.mkdir(parents=True, exist_ok=True)
+        self._hold_to_one_tokenizer()
 
-    @cached_property
-    def _articles(self) -> list[ReadArticle]:
-        path = self.folder / "articles.pickle"
-        if not path.exists():
-            articles = labelled_articles("train", self.data_dir)
-            chosen = [each for each in articles if each.part in self.recipe.readers_learn_from]
-            with self.console.status("Reading the articles"):
-                path.write_bytes(pickle.dumps(list(read_articles(chosen, self.base))))
-        read: list[ReadArticle] = pickle.loads(path.read_bytes())
-        return read
+    def _hold_to_one_tokenizer(self) -> None:
+        """The second look may be trained on one bundle, and added to another."""
+        kept, given = self.folder / TOKENIZER_FILE, self.base.bundle.folder / TOKENIZER_FILE
+        if not kept.exists():
+            shutil.copyfile(given, kept)
+        if Tokenizer.from_file(str(kept)).get_vocab() != self.base.bundle.tokenizer.get_vocab():
+            raise SetupError(
+                f"{self.folder} was started with another tokenizer: "
+                "delete it, or choose a new folder with --run"
+            )
 
     def steps(self, recipe: ReaderRecipe) -> list[Step]:
-        bundle = self.base.bundle
-        lessons = [each for read in self._articles for each in lessons_of(*read, recipe.easy_share)]
-        for name, share in recipe.corpora.items():
-            lessons += corpus_lessons(name, share, bundle, self.data_dir)
-        pieces = map(bundle.tokenizer.id_to_token, range(bundle.tokenizer.get_vocab_size()))
-        opens_word = [str(piece).startswith(SPECIAL_PIECES[SPACE_ID]) for piece in pieces]
-        return plan_steps(lessons, NameSwapper(lessons, opens_word), recipe, self.recipe.schedule)
+        with self.console.status("Reading the articles"):
+            return self._course.steps(recipe, self.recipe.schedule)
 
     def scout(self, steps: list[Step]) -> Scout:
         recipe, schedule, device = self.recipe.scout, self.recipe.schedule, training_device()

@@ -11,19 +11,19 @@ from torch import Tensor, nn
 
 from threatweave.domain.readings import Ints
 from threatweave.text.windows import batches
-from threatweave_training.recipe import Schedule
+from threatweave_training.recipe import LessonRecipe, Schedule
 from threatweave_training.threats.lessons import Lesson, NameSwapper, answers_of
 from threatweave_training.threats.readers import reading_loss
-from threatweave_training.threats.recipe import ReaderRecipe
 
 Step = tuple[list[Lesson], Ints]
+Reader = Callable[[Ints], tuple[Tensor, Tensor]]
 
 _SECONDS_BETWEEN_CHECKPOINTS = 240
 _TOKENS_PER_LOSS = 32
 
 
 def plan_steps(
-    lessons: Sequence[Lesson], swap: NameSwapper, recipe: ReaderRecipe, schedule: Schedule
+    lessons: Sequence[Lesson], swap: NameSwapper, recipe: LessonRecipe, schedule: Schedule
 ) -> list[Step]:
     """Each pass draws its own windows."""
     rng, steps = random.Random(schedule.seed), []
@@ -40,9 +40,19 @@ def plan_steps(
     return steps
 
 
+def step_losses(read: Reader, step: Step, schedule: Schedule) -> Tensor:
+    lessons, ids = step
+    answers = [answers_of(lesson, ids.shape[1] - 1) for lesson in lessons]
+    return reading_loss(*read(ids), answers) * _TOKENS_PER_LOSS / schedule.batch_tokens
+
+
+def mean_losses(losses: list[Tensor]) -> str:
+    return " ".join(f"{loss:.3f}" for loss in torch.stack(losses).mean(dim=0))
+
+
 def teach(
     rates: dict[nn.Module, float],
-    read: Callable[[Ints], tuple[Tensor, Tensor]],
+    read: Reader,
     steps: Sequence[Step],
     schedule: Schedule,
     checkpoint: Path,
@@ -62,9 +72,7 @@ def teach(
         for part, rate in zip(optimizer.param_groups, rates.values(), strict=True):
             part["lr"] = rate * schedule.pace(step, len(steps))
         torch.manual_seed(schedule.seed + step)
-        lessons, ids = steps[step]
-        answers = [answers_of(lesson, ids.shape[1] - 1) for lesson in lessons]
-        losses = reading_loss(*read(ids), answers) * _TOKENS_PER_LOSS / schedule.batch_tokens
+        losses = step_losses(read, steps[step], schedule)
         losses.sum().backward()
         nn.utils.clip_grad_norm_(modules.parameters(), 5.0)
         optimizer.step()
@@ -74,7 +82,7 @@ def teach(
             draft = checkpoint.with_suffix(".draft")
             torch.save((step + 1, modules.state_dict(), optimizer.state_dict()), draft)
             draft.replace(checkpoint)
-            means = " ".join(f"{loss:.3f}" for loss in torch.stack(recent).mean(dim=0))
+            means = mean_losses(recent)
             console.log(f"{checkpoint.stem}, step {step + 1} of {len(steps)}, losses: {means}")
             recent, saved_at = [], time.monotonic()
     modules.eval()
