@@ -23,6 +23,15 @@ from threatweave_training.vocabulary import adopt, prune, rows_for
 Encoder = Transformer | StaticEncoder
 EncoderShape = TransformerShape | StaticShape
 
+# The commits of the models that the shipped bundle starts from.
+_REVISIONS = {
+    "FacebookAI/xlm-roberta-base": "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
+    "google-bert/bert-base-chinese": "8f23c25b06e129b6c986331a13d8d025a92cf0ea",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+}
+
 
 def quantize_rows(table: Tensor) -> tuple[Tensor, Tensor]:
     """Int8 rows, and the scale of each."""
@@ -36,8 +45,9 @@ def empty_encoder(shape: EncoderShape) -> Encoder:
 
 def _pretrained(name: str) -> tuple[Any, Any]:
     """The model and its tokenizer."""
+    revision, kinds = _REVISIONS.get(name, "main"), (AutoModel, AutoTokenizer)
     try:
-        model, original = (kind.from_pretrained(name) for kind in (AutoModel, AutoTokenizer))
+        model, original = (kind.from_pretrained(name, revision=revision) for kind in kinds)
     except (OSError, ValueError) as error:
         raise SetupError(f"cannot load the encoder {name}: {error}") from error
     if model.config.model_type not in ("bert", "albert", "xlm-roberta"):
