@@ -59,7 +59,12 @@ runs/draft/models/bundle.json: | runs/downloaded
 runs/bert-zh/models/bundle.json: | runs/downloaded
 	$(TRAIN) train baseline-bert-zh --run runs/bert-zh --out $(@D) --data-dir $(DATA)
 
-runs/1-encoder/bundle.json: runs/draft/models/bundle.json runs/bert-zh/models/bundle.json
+# The first two stages need not wait for the teacher.
+runs/shipped/begun: runs/draft/models/bundle.json
+	$(TRAIN) train shipped --stages 2 --run $(@D) --out runs/1-encoder --data-dir $(DATA)
+	@touch $@
+
+runs/1-encoder/bundle.json: runs/shipped/begun runs/bert-zh/models/bundle.json
 	$(TRAIN) train shipped --run runs/shipped --out $(@D) --data-dir $(DATA)
 
 runs/threats/second-look.done: runs/draft/models/bundle.json

@@ -79,6 +79,15 @@ def test_a_stopped_run_resumes_to_the_same_weights(folder, monkeypatch, stage):
     torch.testing.assert_close(resumed.heads.state_dict(), whole.heads.state_dict())
 
 
+def test_a_run_in_two_parts_exports_at_its_end_what_a_whole_one_does(folder, tmp_path):
+    places = ("--run", tmp_path / "run", "--out", tmp_path / "out", "--data-dir", folder / "data")
+    first = command("train", folder / "tiny.toml", "--stages", 2, *places)
+    assert "Stopped after stage 2 of 3" in first.stdout and not (tmp_path / "out").exists()
+    assert command("train", folder / "tiny.toml", *places).exit_code == 0
+    weights = "encoder/1/model.onnx"
+    assert (tmp_path / "out" / weights).read_bytes() == (folder / "models" / weights).read_bytes()
+
+
 def test_a_run_refuses_another_recipe(folder):
     tiny.write(folder / "other.toml", (folder / "tiny.toml").read_text().replace("= 120", "= 3"))
     assert "another recipe" in train(folder, "other.toml").stderr

@@ -68,7 +68,9 @@ def download(data_dir: Path) -> None:
         corpus_folder(data_dir, name)
 
 
-def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
+def _train(
+    recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path, stages: int | None = None
+) -> None:
     from threatweave_training.export.repository import refuse_overwriting
     from threatweave_training.fit import fit
     from threatweave_training.pipeline import build_repository
@@ -78,7 +80,10 @@ def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
     console = new_console()
     with console.status("Reading the corpora"):
         run = Run(run_dir, recipe, data_dir)
-    fit(run, console)
+    fit(run, console, stages)
+    if run.stage < len(recipe.stages):
+        click.echo(f"Stopped after stage {run.stage} of {len(recipe.stages)}")
+        return
     for name, error in build_repository(run, out, console).items():
         click.echo(f"{name}: int8 differs from torch by {error:.1%}")
     click.echo(f"Wrote {out}")
@@ -88,9 +93,12 @@ def _train(recipe: "Recipe", run_dir: Path, out: Path, data_dir: Path) -> None:
 @click.argument("recipe")
 @click.option("--variant", help="One of the recipe's variants.")
 @click.option("--run", "run_dir", type=FOLDER, required=True, help="Where checkpoints are kept.")
+@click.option("--stages", type=click.IntRange(min=1), help="Stop after this many, to resume later.")
 @out_option
 @data_dir_option
-def train(recipe: str, variant: str | None, run_dir: Path, out: Path, data_dir: Path) -> None:
+def train(
+    recipe: str, variant: str | None, run_dir: Path, stages: int | None, out: Path, data_dir: Path
+) -> None:
     """Train RECIPE, export it to int8, check that against torch, and calibrate it.
 
     RECIPE is a TOML file, or the name of one of ours, such as `shipped`. The same command resumes
@@ -98,7 +106,7 @@ def train(recipe: str, variant: str | None, run_dir: Path, out: Path, data_dir: 
     """
     from threatweave_training.recipe import load_recipe
 
-    _train(load_recipe(recipe, variant), run_dir, out, data_dir)
+    _train(load_recipe(recipe, variant), run_dir, out, data_dir, stages)
 
 
 @main.command()

@@ -27,9 +27,9 @@ _TYPICAL_SENTENCE = 32
 _SENTENCES_TO_PRUNE_BY = 1200
 
 
-def fit(run: Run, console: Console) -> None:
-    """Trains from the run's checkpoint to the end of its last stage."""
-    while run.stage < len(run.recipe.stages):
+def fit(run: Run, console: Console, stages: int | None = None) -> None:
+    """Trains from the run's checkpoint to the end of its first `stages`, or of all."""
+    while run.stage < len(run.recipe.stages[:stages]):
         _fit_stage(run, console)
         run.stage, run.step, run.optimizer_state = run.stage + 1, 0, None
         run.save()
