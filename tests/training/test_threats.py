@@ -17,11 +17,12 @@ from threatweave.knowledge import KnownNames
 from threatweave.serving.bundle import Bundle
 from threatweave.text.columns import BEGIN, NAME_TAGS
 from threatweave_training.datasets import articles
-from threatweave_training.datasets.articles import ArticleLabels
+from threatweave_training.datasets.articles import Article, ArticleLabels
 from threatweave_training.fit import fit
 from threatweave_training.recipe import load_recipe, read_recipe
 from threatweave_training.run import Run
 from threatweave_training.scores import Counts
+from threatweave_training.threats.cuttings import whole_pages
 from threatweave_training.threats.projection import project
 from threatweave_training.threats.recipe import ThreatsRecipe
 from threatweave_training.threats.scoring import AnswerKey
@@ -88,6 +89,16 @@ def test_labels_are_laid_on_each_spelling_without_its_common_noun():
         ("Zorb", "Zorb"),
         ("Peruvian", "Peru"),
     ]
+
+
+def test_only_an_article_with_no_threat_even_in_its_teasers_is_heard_as_a_page():
+    kinds = {
+        "story": labels(),
+        "teased": labels(names=[], asides=["Zorb"]),
+        "plain": labels(names=[]),
+    }
+    given = [Article({"content": text}, each, "") for text, each in kinds.items()]
+    assert [page.message for page in whole_pages(given)] == [{"content": "plain", "kind": "page"}]
 
 
 def test_a_second_spelling_or_a_wrong_type_is_an_error_and_an_optional_name_is_not():

@@ -23,7 +23,7 @@ from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.fp16 import keep_unquantised
 from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import copy_weights, publish, seal
-from threatweave_training.threats.cuttings import digests, short_post
+from threatweave_training.threats.cuttings import digests, short_post, whole_pages
 from threatweave_training.threats.hearings import Case, NameHearing, RelationHearing
 from threatweave_training.threats.judges import Judge
 from threatweave_training.threats.material import read_docs
@@ -76,10 +76,11 @@ def _cases(articles: Sequence[Article], models: Models) -> list[Case]:
 
 
 def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[Case]]:
-    """The judges' articles and digests, the short posts, and the dev articles."""
+    """The judges' articles and digests, the short posts and pages, and the dev articles."""
     path = run.folder / "cases.pickle"
     if not path.exists():
         train, dev = (labelled_articles(split, run.data_dir) for split in ("train", "dev"))
+        pages = whole_pages(train)
         train = [each for each in train if each.part not in run.recipe.readers_learn_from]
         train += labelled_reports(run.data_dir)
         with run.console.status("Reading the judges' articles"):
@@ -88,7 +89,8 @@ def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[
             stories = [(each, docs[each.labels.id]) for each in train if each.labels.id in docs]
             posts = [post for story in stories for post in short_post(*story, rng)]
             cases += _cases(list(digests(stories, rng)), models)
-            path.write_bytes(pickle.dumps((cases, _cases(posts, models), _cases(dev, models))))
+            others = _cases([*posts, *pages], models)
+            path.write_bytes(pickle.dumps((cases, others, _cases(dev, models))))
     heard: tuple[list[Case], list[Case], list[Case]] = pickle.loads(path.read_bytes())
     return heard
 

@@ -27,6 +27,15 @@ def short_post(article: Article, doc: Doc, rng: random.Random) -> Iterator[Artic
         yield Article({"content": line}, replace(article.labels, names=names), article.part)
 
 
+def whole_pages(articles: Sequence[Article]) -> list[Article]:
+    """Those that name no threat, as pages. A page is read with its menus, which no reader knows."""
+    return [
+        article._replace(message=article.message | {"kind": "page"})
+        for article in articles
+        if not (article.labels.names or article.labels.asides)
+    ]
+
+
 def digests(stories: Sequence[tuple[Article, Doc]], rng: random.Random) -> Iterator[Article]:
     """The leads of a few unrelated articles in a row. No relation joins one story to the next."""
     told = [(article, doc) for article, doc in stories if article.labels.relations]
