@@ -4,6 +4,7 @@ import pytest
 
 from tests.threats.held_out import ARTICLES
 from threatweave import Enricher
+from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave_training.datasets.examples import OWN_DATA
 from threatweave_training.scores import Counts
 from threatweave_training.threats.evaluate import score_articles
@@ -34,3 +35,15 @@ def test_no_article_is_in_the_training_data():
     for article in ARTICLES:
         sample = max(article.message["content"].splitlines(), key=len)[:40]
         assert sample.encode() not in own
+
+
+MENU = "Quorvane Plus\n\nSubtitle Speed\n\nTeal\n\nMarisol OKONKWO\n\nHarborCast\n\nEntrar\n\n"
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_the_menu_of_a_page_names_no_threat(fast):
+    story = "The Velmorix backdoor steals passwords, and sends them to its C2 server."
+    with Enricher(fast=fast) as enricher:
+        (result,) = enricher.enrich_many([{"content": MENU + story}], kind="page")
+    entities = (event.entity for event in result.entities)
+    assert [each.value for each in entities if each.type in THREAT_NAME_TYPES] == ["Velmorix"]

@@ -1,6 +1,7 @@
 """Threats' names and relations, from labels to a served repository, with tiny models."""
 
 import json
+import random
 import tarfile
 from pathlib import Path
 
@@ -13,8 +14,11 @@ from tests.training import tiny
 from threatweave import Enricher
 from threatweave.domain.errors import SetupError
 from threatweave.domain.events import Relation, RelationEnd
+from threatweave.enrich import EnrichOptions
 from threatweave.knowledge import KnownNames
 from threatweave.serving.bundle import Bundle
+from threatweave.serving.models import open_models
+from threatweave.serving.options import TritonOptions
 from threatweave.text.columns import BEGIN, NAME_TAGS
 from threatweave_training.datasets import articles
 from threatweave_training.datasets.articles import Article, ArticleLabels
@@ -22,7 +26,8 @@ from threatweave_training.fit import fit
 from threatweave_training.recipe import load_recipe, read_recipe
 from threatweave_training.run import Run
 from threatweave_training.scores import Counts
-from threatweave_training.threats.cuttings import whole_pages
+from threatweave_training.threats.cuttings import under_a_menu, whole_pages
+from threatweave_training.threats.material import read_docs
 from threatweave_training.threats.projection import project
 from threatweave_training.threats.recipe import ThreatsRecipe
 from threatweave_training.threats.scoring import AnswerKey
@@ -99,6 +104,16 @@ def test_only_an_article_with_no_threat_even_in_its_teasers_is_heard_as_a_page()
     }
     given = [Article({"content": text}, each, "") for text, each in kinds.items()]
     assert [page.message for page in whole_pages(given)] == [{"content": "plain", "kind": "page"}]
+
+
+def test_a_menu_is_made_of_the_articles_harmless_names():
+    text = "Microsoft says that the Emotet malware hit banks in Germany again last week."
+    names = [{"name": "Emotet", "types": ["malware"], "forms": ["Emotet"]}]
+    article = Article({"content": text}, labels(names=names), "")
+    (doc,) = read_docs([article], open_models(EnrichOptions().models, TritonOptions(), None, 0))
+    (page,) = under_a_menu(article, doc, random.Random(1))
+    *menu, post = page.message["content"].split("\n\n")
+    assert post == text and menu and {entry.title() for entry in menu} <= {"Microsoft", "Germany"}
 
 
 def test_a_second_spelling_or_a_wrong_type_is_an_error_and_an_optional_name_is_not():

@@ -80,6 +80,8 @@ class Manifest(Struct, kw_only=True):
     """The most tokens in one request."""
     pair_columns: int = 0
     """How many columns of a pair of identifiers ConRE takes."""
+    name_columns: int = 113
+    """How many columns of a candidate the judge of names takes."""
     word_lists: WordLists = msgspec.field(default_factory=lambda: lists_for_new("encoder", "conre"))
     tag_layers: list[TagLayer]
     labels: list[LabelInfo]

@@ -88,6 +88,10 @@ def copy_weights(bundle: Bundle, draft: Path) -> None:
         shutil.copyfile(bundle.folder / name, draft / name)
 
 
+def _columns(graph: onnx.GraphProto) -> int:
+    return graph.input[-1].type.tensor_type.shape.dim[-1].dim_value
+
+
 def seal(folder: Path, manifest: Manifest, *, gpu: bool = False) -> None:
     """Ties the files in the folder to the manifest, and tells Triton how to serve them."""
     paths = [folder / TOKENIZER_FILE, *sorted(folder.glob("*/1/[!.]*"))]
@@ -99,7 +103,9 @@ def seal(folder: Path, manifest: Manifest, *, gpu: bool = False) -> None:
     }
     manifest.ensembles = _ensembles(graphs)
     if "conre" in graphs:
-        manifest.pair_columns = graphs["conre"].input[-1].type.tensor_type.shape.dim[-1].dim_value
+        manifest.pair_columns = _columns(graphs["conre"])
+    if "names" in graphs:
+        manifest.name_columns = _columns(graphs["names"])
     encoded = msgspec.json.encode(manifest)
     (folder / MANIFEST_FILE).write_bytes(encoded + b"\n")
     version = f'parameters {{ key: "bundle" value {{ string_value: "{version_of(encoded)}" }} }}'

@@ -23,7 +23,7 @@ from threatweave_training.export.encoder import encoder_graph
 from threatweave_training.export.fp16 import keep_unquantised
 from threatweave_training.export.parts import export_part
 from threatweave_training.export.repository import copy_weights, publish, seal
-from threatweave_training.threats.cuttings import digests, short_post, whole_pages
+from threatweave_training.threats.cuttings import digests, short_post, under_a_menu, whole_pages
 from threatweave_training.threats.hearings import Case, NameHearing, RelationHearing
 from threatweave_training.threats.judges import Judge
 from threatweave_training.threats.material import read_docs
@@ -89,6 +89,7 @@ def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[
             stories = [(each, docs[each.labels.id]) for each in train if each.labels.id in docs]
             posts = [post for story in stories for post in short_post(*story, rng)]
             cases += _cases(list(digests(stories, rng)), models)
+            pages += [page for story in stories for page in under_a_menu(*story, rng)]
             others = _cases([*posts, *pages], models)
             path.write_bytes(pickle.dumps((cases, others, _cases(dev, models))))
     heard: tuple[list[Case], list[Case], list[Case]] = pickle.loads(path.read_bytes())
@@ -110,7 +111,9 @@ def fit_judges(
     run.console.log(f"Names on dev: {held_out.decide(judge, names.threshold)}")
     _export(draft, NAME_JUDGE, judge)
 
-    judge = RelationHearing([*articles, *posts], known).fit(recipe.relations, schedule)
+    # The pages repeat the posts, and have nothing more to say of relations.
+    reports = [case for case in (*articles, *posts) if case.doc.reference.kind == "report"]
+    judge = RelationHearing(reports, known).fit(recipe.relations, schedule)
     hearing = RelationHearing(dev, known)
     relations = hearing.calibration(judge, recipe.relations)
     run.console.log(f"Relations on dev: {hearing.decide(judge, relations.threshold)}")

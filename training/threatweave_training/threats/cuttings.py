@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from threatweave.domain.doc import Doc
+from threatweave.stages.names.dossier import THREAT_LAYER
 from threatweave.text.placeholders import without
 from threatweave_training.datasets.articles import Article, ArticleLabels
 
 _POST_CHARACTERS = range(60, 400)
 _LEAD_BYTES = (500, 1500)
+_MENU_TYPES = ("person", "organization", "software", "location", "hardware", "network_term")
+_MENU_ENTRIES = 20
 _STORIES = 3
 # With more, the judge loses relations that reach across the paragraphs of one story.
 _SHARE_IN_DIGESTS = 0.3
@@ -25,6 +28,21 @@ def short_post(article: Article, doc: Doc, rng: random.Random) -> Iterator[Artic
         line = rng.choice(lines)
         names = tuple(n for n in article.labels.names if any(form in line for form in n.forms))
         yield Article({"content": line}, replace(article.labels, names=names), article.part)
+
+
+def under_a_menu(article: Article, doc: Doc, rng: random.Random) -> Iterator[Article]:
+    """A short post below its article's harmless names, a line each, as in menus and bylines."""
+    threats = [form.lower() for name in article.labels.names for form in name.forms]
+    harmless = dict.fromkeys(
+        name.value
+        for name in doc.body.tagged[THREAT_LAYER]
+        if name.type in _MENU_TYPES and not any(form in name.value.lower() for form in threats)
+    )
+    entries = rng.sample(list(harmless), min(len(harmless), rng.randint(1, _MENU_ENTRIES)))
+    menu = [rng.choice((entry, entry, entry.title(), entry.upper())) for entry in entries]
+    for post in short_post(article, doc, rng):
+        content = "\n\n".join([*menu, post.message["content"]])
+        yield post._replace(message={"content": content, "kind": "page"})
 
 
 def whole_pages(articles: Sequence[Article]) -> list[Article]:

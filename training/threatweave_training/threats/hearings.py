@@ -21,7 +21,7 @@ from threatweave_training.threats.judges import Judge, fit_judge
 from threatweave_training.threats.recipe import JudgeRecipe
 from threatweave_training.threats.scoring import AnswerKey
 
-_THRESHOLDS = np.arange(0.3, 0.76, 0.05).round(2).tolist()
+_THRESHOLDS = np.arange(0.3, 0.76, 0.025).round(3).tolist()
 
 
 class Case(NamedTuple):

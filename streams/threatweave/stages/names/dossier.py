@@ -22,6 +22,7 @@ from threatweave.text.marks import Tokens
 THREAT_LAYER = "threat"
 # ATT&CK numbers its tactics, groups, software and the rest. Vendors number actors with no zero.
 _CATALOGUE_ID = re.compile(r"\b(?:TA0|[GSCM][01]|DS0|T1)\d{3}\b", re.ASCII)
+_FULL_SENTENCE = 20
 _NAME_TRAITS = TRAITS.index("location")
 _TAGGED_TYPES = (*THREAT_NAME_TYPES, "organization", "software", "person")
 
@@ -66,7 +67,7 @@ class Dossier:
         return Candidates(self.text, self.tokens, spans)
 
     def table(self) -> Floats:
-        """For the model `names`, a row for each candidate. Bundles depend on the columns."""
+        """For the model `names`, a row for each candidate. New columns go last, for older bundles."""
         names, groups = self.names, self.names.groups
         sure = groups.max(self.best.exact)
         beliefs = np.column_stack([self._known_columns(), self._tagger_columns(), self._cues()])
@@ -92,8 +93,16 @@ class Dossier:
             [key in title for key in names.keys],
             [self._listed_as(spelled[number]) for number in range(len(names))],
             np.tile(of_document, (len(names), 1)),
+            *self._company(),
         ]
         return np.column_stack(columns).astype(np.float32)
+
+    def _company(self) -> list[Floats]:
+        """How many tokens share its sentences. A menu's entry or a byline stands nearly alone."""
+        names, windows = self.names, self.tokens.windows
+        others = np.bincount(windows)[windows[names.firsts]] - (names.stops - names.firsts)
+        company = np.log1p(others.clip(0, _FULL_SENTENCE)).astype(np.float32)
+        return [names.groups.max(company), names.groups.mean(company)]
 
     def _listed_as(self, name: str) -> list[bool]:
         return [bool(self._known.refs(each, name)) for each in ("threat_actor", "tool", "campaign")]

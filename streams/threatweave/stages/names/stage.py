@@ -37,9 +37,10 @@ class NameStage:
             for doc in docs:
                 doc.names = self._unjudged(doc)
             return
-        dossiers = self.dossiers(docs)
-        verdicts = judge(self._models, NAME_JUDGE, [dossier.table() for dossier in dossiers])
-        threshold = self._models.bundle.manifest.calibrations[NAME_JUDGE].threshold
+        dossiers, manifest = self.dossiers(docs), self._models.bundle.manifest
+        tables = [dossier.table()[:, : manifest.name_columns] for dossier in dossiers]
+        verdicts = judge(self._models, NAME_JUDGE, tables)
+        threshold = manifest.calibrations[NAME_JUDGE].threshold
         judged = {
             id(dossier.doc): accepted_names(dossier, chances, threshold)
             for dossier, chances in zip(dossiers, verdicts, strict=True)
