@@ -67,7 +67,7 @@ class Dossier:
         return Candidates(self.text, self.tokens, spans)
 
     def table(self) -> Floats:
-        """For the model `names`, a row for each candidate. New columns go last, for older bundles."""
+        """For the model `names`, a row for each candidate. New columns must go last."""
         names, groups = self.names, self.names.groups
         sure = groups.max(self.best.exact)
         beliefs = np.column_stack([self._known_columns(), self._tagger_columns(), self._cues()])
