@@ -89,7 +89,7 @@ def copy_weights(bundle: Bundle, draft: Path) -> None:
 
 
 def _columns(graph: onnx.GraphProto) -> int:
-    return graph.input[-1].type.tensor_type.shape.dim[-1].dim_value
+    return int(graph.input[-1].type.tensor_type.shape.dim[-1].dim_value)
 
 
 def seal(folder: Path, manifest: Manifest, *, gpu: bool = False) -> None:
