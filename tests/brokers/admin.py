@@ -28,7 +28,19 @@ class Admin(AdminClient):
 
     def partitions(self, topic):
         """Each has a `leader`, `replicas` and `isrs`."""
-        return list(self.list_topics(timeout=DEADLINE_SECONDS).topics[topic].partitions.values())
+        found = wait_until(
+            lambda: self.list_topics(timeout=DEADLINE_SECONDS).topics.get(topic), topic
+        )
+        return list(found.partitions.values())
+
+    def wait_known(self, *topics):
+        """Each broker hears of a new topic in its own time, and any of them may be asked next."""
+
+        def known_to_all():
+            views = self._ask_each_broker(MetadataRequest(list(topics)))
+            return all(topic[3] for view in views for topic in view.topics)
+
+        wait_until(known_to_all, "every broker to know the topics")
 
     def wait_in_sync(self):
         def in_sync():
@@ -74,7 +86,7 @@ class Admin(AdminClient):
         """Returns the name of a new topic of one partition."""
         name = f"test-{uuid.uuid4().hex}"
         confirm(self.create_topics([NewTopic(name, 1, -1, config=config)]))
-        wait_until(lambda: name in self.list_topics(timeout=DEADLINE_SECONDS).topics, name)
+        self.wait_known(name)
         return name
 
     def add_acls(self, rules):

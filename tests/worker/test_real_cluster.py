@@ -34,8 +34,8 @@ def replicas(admin, topic):
     return {len(partition.replicas) for partition in admin.partitions(topic)}
 
 
-def test_a_coordinator_that_moves_under_an_offset_fetch_rewinds_nothing(three_brokers, tmp_path):
-    earlier, later = short_documents(10, seed=1), short_documents(10, seed=1, first=10)
+def restart_under_a_moving_coordinator(stream, relay):
+    """Returns the worker, whose request for offsets was held until the coordinator had moved."""
     asked, moved = threading.Event(), threading.Event()
 
     def hold_offset_fetch(request):
@@ -43,22 +43,35 @@ def test_a_coordinator_that_moves_under_an_offset_fetch_rewinds_nothing(three_br
             asked.set()
             moved.wait(DEADLINE_SECONDS)
 
+    relay.before_request = hold_offset_fetch
+    # The held request holds up the heartbeats too.
+    worker = stream.start_worker(KAFKA__BROKERS=relay.address, KAFKA__SESSION_SECONDS=120)
+    worker.wait_until(asked.is_set, "the request for offsets")
+    stream.admin.move_coordinators()
+    moved.set()
+    return worker
+
+
+def test_a_coordinator_that_moves_under_an_offset_fetch_rewinds_nothing(three_brokers, tmp_path):
     with Stream(three_brokers, tmp_path, **LIGHT) as stream, Relay(three_brokers) as relay:
-        stream.send(earlier)
+        sent = short_documents(10, seed=1)
+        stream.send(sent)
         worker = stream.start_worker()
-        settle(stream, earlier)
-        assert worker.stop() == 0
-        stream.send(later)
-        relay.before_request = hold_offset_fetch
-        # The held request holds up the heartbeats too.
-        worker = stream.start_worker(KAFKA__BROKERS=relay.address, KAFKA__SESSION_SECONDS=120)
-        worker.wait_until(asked.is_set, "the request for offsets")
+        settle(stream, sent)
 
-        stream.admin.move_coordinators()
-        moved.set()
+        # A coordinator resigns a moment after it has moved, so it may still answer.
+        for _ in range(5):
+            assert worker.stop() == 0
+            later = short_documents(10, seed=1, first=len(sent))
+            stream.send(later)
+            sent += later
 
-        assert settle(stream, earlier + later).duplicates == 0
-        assert "offsets could not be fetched" in worker.log
+            worker = restart_under_a_moving_coordinator(stream, relay)
+
+            assert settle(stream, sent).duplicates == 0
+            if "offsets could not be fetched" in worker.log:
+                return
+        pytest.fail("the old coordinator never refused the request")
 
 
 def test_topics_take_the_replication_that_the_brokers_were_given(three_brokers, tmp_path):
@@ -74,9 +87,9 @@ def test_no_topic_is_made_with_too_few_replicas_while_a_cluster_starts():
         assert admin.list_topics(timeout=DEADLINE_SECONDS).topics == {}
 
         cluster.nodes[-1].start().wait_ready()
-        ensure_topics(settings, create=True)
+        made = ensure_topics(settings, create=True)
 
-        admin.wait_in_sync()
+        admin.wait_known(*(topic.name for topic in made))
         assert replicas(admin, settings.topics.evidence) == {3}
         (config,) = confirm(admin.describe_configs([ConfigResource("topic", "threat.entities")]))
         assert config["min.insync.replicas"].value == "2"
