@@ -30,6 +30,7 @@ _TEST_CORPORA = (
     *("annoctr", "cdtier", "cyner", "security-ner-zh", "nd-ner", "written-threats"),
     *("written-sensitive", "annoctr-reports", "tram", "written-techniques", "tags-zh"),
     *("written-topics", "report-topics-en", "report-topics-zh", "ttp-mapping"),
+    *("feed-mentions-en", "feed-mentions-zh"),
 )
 
 

@@ -52,37 +52,44 @@ def _text(sentences: Sequence[Example]) -> str:
     return "\n".join(sentence.text for sentence in sentences)
 
 
+def _classes(complete: Set[str], marks: Set[tuple[str, ...]]) -> dict[str, str]:
+    """Types that the corpus never tells apart count as one."""
+    alone = {types[0] for types in marks if len(types) == 1}
+    return {name: name for name in complete} | {
+        name: "/".join(types)
+        for types in sorted(marks)
+        if alone.isdisjoint(types)
+        for name in complete & set(types)
+    }
+
+
 def score_names(
     enricher: Enricher, examples: Sequence[Example], training: Sequence[Example]
 ) -> Scores:
-    """Exact spans, a sentence a line. Types that the corpus does not tell apart count as one."""
+    """Exact spans, a sentence a line. Where a span has several types, any of them is right."""
     complete = examples[0].complete_types
     if any(name.startswith("sensitive.") for name in complete):
         complete = frozenset(name for name in complete if name.startswith("sensitive."))
-    classes = {name: name for name in complete} | {
-        name: "/".join(span.types)
-        for example in examples
-        for span in example.spans
-        for name in complete.intersection(span.types)
-    }
+    classes = _classes(complete, {span.types for example in examples for span in example.spans})
     seen = {row.text[span.start : span.end].lower() for row in training for span in row.spans}
     documents = list(_documents(examples))
     scores: Scores = defaultdict(list)
     for sentences, result in zip(
         documents, enricher.enrich_many(map(_text, documents)), strict=True
     ):
-        wanted, offset = set(), 0
-        for sentence in sentences:
-            for start, end, types in sentence.spans:
-                if types[0] in classes:
-                    wanted.add((offset + start, offset + end, classes[types[0]]))
-            offset += len(sentence.text) + 1
         found = {
             (mention.start, mention.end, classes[event.entity.type])
             for event in result.entities
             if event.entity.type in classes
             for mention in event.entity.mentions
         }
+        wanted, offset = set(), 0
+        for sentence in sentences:
+            for start, end, types in sentence.spans:
+                place = (offset + start, offset + end)
+                if right := [(*place, classes[name]) for name in types if name in classes]:
+                    wanted.add(max(right, key=found.__contains__))
+            offset += len(sentence.text) + 1
         parts = {"all": found | wanted}
         if seen:
             parts["not in its train split"] = {

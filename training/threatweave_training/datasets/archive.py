@@ -36,7 +36,7 @@ def _index(corpus: str) -> dict[str, list[str]]:
 
 def _labelled_pages() -> dict[str, str]:
     """The path of each article of the feed that has labels, by its id."""
-    folders = ("articles", "conduct", "indicators")
+    folders = ("articles", "conduct", "indicators", "mentions")
     files = [file for folder in folders for file in OWN_DATA.glob(f"{folder}/*.jsonl")]
     decoder = msgspec.json.Decoder()
     rows = (row for file in sorted(files) for row in decoder.decode_lines(file.read_bytes()))

@@ -14,7 +14,7 @@ from msgspec import Struct
 from threatweave_training.datasets.archive import page_message
 from threatweave_training.datasets.catalogue import corpus_folder
 from threatweave_training.datasets.examples import OWN_DATA, Split
-from threatweave_training.datasets.feed import FIRST_DEV_DAY, messages_in
+from threatweave_training.datasets.feed import messages_in, split_by_date
 
 _LABELS = OWN_DATA / "articles"
 _REPORTS = OWN_DATA / "reports"
@@ -23,7 +23,6 @@ _FOLDERS = {
     "eset": "",
     "tram": "data/training/tram2_data/mjson_files",
 }
-_FIRST_TEST_DAY, _LAST_TEST_DAY = "2025-02-01", "2025-03-31"
 
 
 class LabelledName(Struct, frozen=True):
@@ -73,10 +72,7 @@ class Article(NamedTuple):
 
 
 def labelled_articles(split: Split, data_dir: Path) -> list[Article]:
-    """Split by date: train ends with 2024, test is February and March 2025, and dev the rest.
-
-    The long reports of AnnoCTR and TRAM are older, and in none of their own dev or test splits.
-    """
+    """The long reports of AnnoCTR and TRAM are older, and in none of their dev or test splits."""
     return [each for each in articles_labelled_in(_LABELS, data_dir) if _split_of(each) == split]
 
 
@@ -86,12 +82,7 @@ def labelled_reports(data_dir: Path) -> list[Article]:
 
 
 def _split_of(article: Article) -> Split:
-    day = article.message.get("published_at", "")[:10]
-    if article.part == "feed-dev":
-        return "dev"
-    if day < FIRST_DEV_DAY:
-        return "train"
-    return "test" if _FIRST_TEST_DAY <= day <= _LAST_TEST_DAY else "dev"
+    return "dev" if article.part == "feed-dev" else split_by_date(article.message)
 
 
 def feed_messages(data_dir: Path) -> dict[str, dict[str, Any]]:

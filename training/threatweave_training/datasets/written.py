@@ -18,7 +18,8 @@ def _lines(folder: Path, pattern: str, split: Split) -> list[str]:
     return [line for path in paths for line in path.read_text("utf-8").splitlines() if line]
 
 
-def _marked(line: str, complete_types: tuple[str, ...]) -> Example:
+def marked_line(line: str, complete_types: tuple[str, ...]) -> Example:
+    """A name is written as `{type|name}`."""
     text, *rest = _MARK.split(line)
     spans = []
     for entity_type, mention, following in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
@@ -28,16 +29,16 @@ def _marked(line: str, complete_types: tuple[str, ...]) -> Example:
 
 
 def written_threats(folder: Path, split: Split) -> list[Example]:
-    return [_marked(line, THREAT_TYPES) for line in _lines(folder, "threat_*.txt", split)]
+    return [marked_line(line, THREAT_TYPES) for line in _lines(folder, "threat_*.txt", split)]
 
 
 def written_sensitive(folder: Path, split: Split) -> list[Example]:
-    return [_marked(line, SENSITIVE_TYPES) for line in _lines(folder, "sensitive_*.txt", split)]
+    return [marked_line(line, SENSITIVE_TYPES) for line in _lines(folder, "sensitive_*.txt", split)]
 
 
 def written_everyday(folder: Path, split: Split) -> list[Example]:
     return [
-        replace(_marked(line, THREAT_TYPES), scheme=EVERY_SCHEME, labels=frozenset())
+        replace(marked_line(line, THREAT_TYPES), scheme=EVERY_SCHEME, labels=frozenset())
         for line in _lines(folder, "everyday*.txt", split)
     ]
 
@@ -45,7 +46,7 @@ def written_everyday(folder: Path, split: Split) -> list[Example]:
 def written_reports(folder: Path, split: Split) -> list[Example]:
     """Sentences with both their names and their techniques."""
     return [
-        replace(_marked(row.text, THREAT_TYPES), labels=row.labels)
+        replace(marked_line(row.text, THREAT_TYPES), labels=row.labels)
         for row in _labelled(_lines(folder, "reports_*.txt", split), "attack")
     ]
 
