@@ -81,7 +81,8 @@ class Manifest(Struct, kw_only=True):
     pair_columns: int = 0
     """How many columns of a pair of identifiers ConRE takes."""
     name_columns: int = 113
-    """How many columns of a candidate the judge of names takes."""
+    """How many columns of a candidate the judge of names takes. Where a bundle does not say, its
+    judge is from before the columns on a name's line."""
     word_lists: WordLists = msgspec.field(default_factory=lambda: lists_for_new("encoder", "conre"))
     tag_layers: list[TagLayer]
     labels: list[LabelInfo]

@@ -5,6 +5,7 @@ import random
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -35,6 +36,15 @@ _OUTPUTS = ("marks", "links")
 _SAMPLE_BATCHES = 12
 
 
+class Heard(NamedTuple):
+    """What the judges learn from, and are tuned on."""
+
+    reports: list[Case]
+    """Articles, and the digests and short posts that are cut from them."""
+    pages: list[Case]
+    dev: list[Case]
+
+
 def add_threat_models(run: ThreatsRun, target: Path, *, keep_readers: bool) -> None:
     """The target changes only if all went well."""
     draft, manifest = run.folder / "draft", run.base.bundle.manifest
@@ -46,7 +56,7 @@ def add_threat_models(run: ThreatsRun, target: Path, *, keep_readers: bool) -> N
             export_readers(run, draft)
         seal(draft, replace(manifest))
     models = open_models(draft, TritonOptions(), None, cache_mb=0)
-    calibrations = manifest.calibrations | fit_judges(run, draft, *hear(run, models))
+    calibrations = manifest.calibrations | fit_judges(run, draft, hear(run, models))
     word_lists = manifest.word_lists | lists_for_new(NAME_JUDGE)
     seal(draft, replace(manifest, calibrations=calibrations, word_lists=word_lists))
     publish(draft, target)
@@ -75,8 +85,7 @@ def _cases(articles: Sequence[Article], models: Models) -> list[Case]:
     return [Case(doc, key) for doc, key in zip(docs, keys, strict=True) if doc.body.scouted]
 
 
-def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[Case]]:
-    """The judges' articles and digests, the short posts and pages, and the dev articles."""
+def hear(run: ThreatsRun, models: Models) -> Heard:
     path = run.folder / "cases.pickle"
     if not path.exists():
         train, dev = (labelled_articles(split, run.data_dir) for split in ("train", "dev"))
@@ -88,23 +97,20 @@ def hear(run: ThreatsRun, models: Models) -> tuple[list[Case], list[Case], list[
             docs = {doc.reference.id: doc for doc, _ in cases}
             stories = [(each, docs[each.labels.id]) for each in train if each.labels.id in docs]
             posts = [post for story in stories for post in short_post(*story, rng)]
-            cases += _cases(list(digests(stories, rng)), models)
+            cases += _cases([*digests(stories, rng), *posts], models)
             pages += [page for story in stories for page in under_a_menu(*story, rng)]
-            others = _cases([*posts, *pages], models)
-            path.write_bytes(pickle.dumps((cases, others, _cases(dev, models))))
-    heard: tuple[list[Case], list[Case], list[Case]] = pickle.loads(path.read_bytes())
+            path.write_bytes(pickle.dumps(Heard(cases, _cases(pages, models), _cases(dev, models))))
+    heard: Heard = pickle.loads(path.read_bytes())
     return heard
 
 
-def fit_judges(
-    run: ThreatsRun, draft: Path, articles: list[Case], posts: list[Case], dev: list[Case]
-) -> dict[str, Calibration]:
+def fit_judges(run: ThreatsRun, draft: Path, heard: Heard) -> dict[str, Calibration]:
     """One judge serves both modes, so it learns each document with the second look and without."""
     known, recipe, schedule = KnownNames(), run.recipe, run.recipe.schedule
-    articles = [*articles, *(case.without_second_look() for case in articles)]
-    posts = [*posts, *(case.without_second_look() for case in posts)]
+    reports = [*heard.reports, *(case.without_second_look() for case in heard.reports)]
+    pages = [*heard.pages, *(case.without_second_look() for case in heard.pages)]
 
-    train, held_out = NameHearing([*articles, *posts], known), NameHearing(dev, known)
+    train, held_out = NameHearing([*reports, *pages], known), NameHearing(heard.dev, known)
     judge = train.fit(recipe.names, schedule)
     names = held_out.calibration(judge, recipe.names)
     train.decide(judge, names.threshold)
@@ -112,9 +118,8 @@ def fit_judges(
     _export(draft, NAME_JUDGE, judge)
 
     # The pages repeat the posts, and have nothing more to say of relations.
-    reports = [case for case in (*articles, *posts) if case.doc.reference.kind == "report"]
     judge = RelationHearing(reports, known).fit(recipe.relations, schedule)
-    hearing = RelationHearing(dev, known)
+    hearing = RelationHearing(heard.dev, known)
     relations = hearing.calibration(judge, recipe.relations)
     run.console.log(f"Relations on dev: {hearing.decide(judge, relations.threshold)}")
     _export(draft, RELATION_JUDGE, judge)
