@@ -45,7 +45,7 @@ def test_a_marked_sentence_is_in_the_split_of_its_day(sentences, day, split):
         ("Zorb", ("software", "tool")),
     ]
     assert "person" in row.complete_types
-    assert "date" not in row.complete_types
+    assert "network_term" not in row.complete_types
 
 
 def test_a_sentence_that_has_moved_teaches_nothing(sentences):

@@ -1,7 +1,7 @@
 """Sentences of real articles, with each mention of a name model-labelled.
 
 The labels of whole articles have only threats. These also say who and what is none: people,
-organisations, products, places and sectors.
+organisations, products, places, sectors, dates and technical terms.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,15 +12,14 @@ import msgspec
 from msgspec import Struct
 
 from threatweave import Enricher
-from threatweave.domain.entities import THREAT_NAME_TYPES
+from threatweave.domain.entities import THREAT_TYPES
 from threatweave_training.datasets.archive import page_message
 from threatweave_training.datasets.examples import OWN_DATA, Example, LabelledSpan, Split
 from threatweave_training.datasets.feed import messages_in, split_by_date
 from threatweave_training.datasets.marked_sentences import checksum
 
-_MARKED_TYPES = frozenset(
-    (*THREAT_NAME_TYPES, "organization", "software", "person", "location", "sector")
-)
+# Which words are network terms is too open a question to label.
+_MARKED_TYPES = frozenset(THREAT_TYPES) - {"network_term"}
 
 
 class _Sentence(Struct, array_like=True):
