@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -182,7 +183,7 @@ def test_the_judges_can_be_trained_again_without_the_readers(trained, tmp_path):
     places = ("--run", tmp_path / "run", "--out", tmp_path / "models")
     result = tiny.command("threats", "train", trained / "recipe.toml", *options, *places)
     assert result.exit_code == 0, result.output
-    assert not list((tmp_path / "run").glob("*.pt"))
+    assert not list((tmp_path / "run").rglob("*.pt"))
     with Enricher(models=tmp_path / "models") as enricher:
         assert len(enricher.enrich(TEXT).document.relations) == 2
 
@@ -195,6 +196,14 @@ def test_a_second_look_that_was_trained_ahead_is_not_trained_again(trained, tmp_
     assert "scout, step" in output and "second_look, step" not in output
     weights = (Bundle(each / "models").models["second_look"] for each in (trained, tmp_path))
     assert len({path.read_bytes() for path in weights}) == 1
+
+
+def test_a_run_that_is_given_other_models_keeps_only_its_second_look(trained, tmp_path):
+    shutil.copytree(trained / "run", tmp_path / "run")
+    options = (trained / "recipe.toml", "--run", tmp_path / "run", "--data-dir", trained / "data")
+    places = ("--models", trained / "models", "--out", tmp_path / "models")
+    output = tiny.command("threats", "train", *options, *places).output
+    assert "scout, step" in output and "second_look, step" not in output
 
 
 def test_a_run_refuses_a_bundle_with_another_tokenizer(trained):

@@ -47,7 +47,7 @@ class Heard(NamedTuple):
 
 def add_threat_models(run: ThreatsRun, target: Path, *, keep_readers: bool) -> None:
     """The target changes only if all went well."""
-    draft, manifest = run.folder / "draft", run.base.bundle.manifest
+    draft, manifest = run.of_base / "draft", run.base.bundle.manifest
     if not (draft / "bundle.json").exists():
         copy_weights(run.base.bundle, draft)
         for judge in (NAME_JUDGE, RELATION_JUDGE):
@@ -86,7 +86,7 @@ def _cases(articles: Sequence[Article], models: Models) -> list[Case]:
 
 
 def hear(run: ThreatsRun, models: Models) -> Heard:
-    path = run.folder / "cases.pickle"
+    path = run.of_base / "cases.pickle"
     if not path.exists():
         train, dev = (labelled_articles(split, run.data_dir) for split in ("train", "dev"))
         pages = whole_pages(train)

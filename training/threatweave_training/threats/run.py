@@ -34,7 +34,9 @@ class ThreatsRun:
         self.folder, self.recipe, self.data_dir, self.console = folder, recipe, data_dir, console
         self.base = open_models(base, TritonOptions(), None, cache_mb=0)
         self._course = Course(folder, self.base, recipe.readers_learn_from, data_dir)
-        folder.mkdir(parents=True, exist_ok=True)
+        self.of_base = folder / self.base.bundle.version
+        """For what holds with these models alone, unlike the second look."""
+        self.of_base.mkdir(parents=True, exist_ok=True)
         self._hold_to_one_tokenizer()
 
     def _hold_to_one_tokenizer(self) -> None:
@@ -64,7 +66,7 @@ class ThreatsRun:
             return answer
 
         rates: dict[torch.nn.Module, float] = {scout: recipe.learning_rate}
-        teach(rates, read, steps, schedule, self.folder / "scout.pt", self.console)
+        teach(rates, read, steps, schedule, self.of_base / "scout.pt", self.console)
         return scout.cpu()
 
     def second_look(self, steps: list[Step]) -> SecondLook:
