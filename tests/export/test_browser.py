@@ -107,6 +107,13 @@ def test_long_values_do_not_widen_the_page(show, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_a_long_role_stays_in_its_cell(show):
+    roles = [["c2"], ["c2", "distribution", "phishing"]]
+    values = [found("ipv4", f"203.0.113.{n}", roles=each) for n, each in enumerate(roles)]
+    cells = show(enrichment(*values)).locator(".families td")
+    assert cells.evaluate_all("all => all.map(e => e.scrollWidth <= e.clientWidth)") == [True] * 4
+
+
 def test_the_first_screen_answers_and_an_edge_leads_to_its_sentence(show):
     report = campaign_report(labels=[technique(f"T{n}", "A", "impact") for n in range(80)])
     report.text += "\npadding" * 300
