@@ -1,11 +1,15 @@
 """The shipped weights stay above a floor on articles that they have never seen."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.threats.held_out import ARTICLES
 from threatweave import Enricher
 from threatweave.domain.entities import THREAT_NAME_TYPES
 from threatweave_training.datasets.examples import OWN_DATA
+from threatweave_training.datasets.written import marked_line
+from threatweave_training.evaluate import score_names
 from threatweave_training.scores import Counts
 from threatweave_training.threats.evaluate import score_articles
 
@@ -27,6 +31,15 @@ def test_names_and_relations_are_above_their_floors(mode):
         if (total := sum(scores[language][part], Counts())).f1 < floor
     }
     assert too_low == {}
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_people_firms_products_places_and_sectors_are_above_their_floor(language):
+    types = ("person", "organization", "software", "location", "sector")
+    lines = Path(__file__).with_name(f"other_names_{language}.txt").read_text("utf-8").splitlines()
+    with Enricher() as enricher:
+        scores = score_names(enricher, [marked_line(line, types) for line in lines], [])
+    assert sum(scores["all"], Counts()).f1 >= 0.85
 
 
 def test_no_article_is_in_the_training_data():
