@@ -52,7 +52,6 @@ def beside_bert(run: Run) -> None:
     int8_of, warm_rows, cold_rows = cache(onnx_int8), [], []
     for name, (warm_up, timed) in trials.items():
         model = CHINESE_BERT if name == CHINESE else ENGLISH_BERT
-        # This also downloads the model.
         int8_of(model)([" ".join(warm_up.texts)[:WARM_UP_CHARACTERS]])
         int8_rate = timed.kilobytes / seconds(int8_of(model), timed.texts)
         start, work = _pipeline_seconds(model, timed.texts)
@@ -94,8 +93,11 @@ def _leads(ratios: Iterable[float]) -> str:
 
 def _pipeline_seconds(model: str, texts: list[str]) -> tuple[float, float]:
     """Of its start and exit, and of its work."""
+    from huggingface_hub import snapshot_download
+
+    folder = snapshot_download(model, allow_patterns=["*.json", "*.txt", "*.safetensors"])
     started = time.perf_counter()
-    command = [sys.executable, _program("bert_pipeline"), model, str(usable_cores())]
+    command = [sys.executable, _program("bert_pipeline"), folder, str(usable_cores())]
     work = _ask(command, texts, HF_HUB_OFFLINE="1")
     return time.perf_counter() - started - work, work
 
